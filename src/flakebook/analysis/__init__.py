@@ -1,0 +1,1 @@
+"""Questions asked of a history, each answered with a DataFrame."""

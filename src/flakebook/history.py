@@ -1,0 +1,70 @@
+"""A CI history: the table of attempts, and what could not be read."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import pandas as pd
+
+from flakebook import table
+
+_USUAL_MAIN_BRANCHES = ("main", "master", "trunk", "develop")
+
+
+class History:
+    """What `flakebook.load` and `flakebook.sample` return. Treat it as read-only.
+
+    Attributes:
+        rows: The table with its text stored as categories. The analysis works on this.
+        problems: `source` and `problem`, for each file that was skipped or repaired, or that hides retries.
+        main_branch: The branch whose code is believed good, or None where no branch is known.
+        simulated: True for the sample, so that pages and reports can say so.
+    """
+
+    def __init__(
+        self,
+        rows: pd.DataFrame,
+        problems: Iterable[tuple[str, str]] = (),
+        *,
+        main_branch: str | None = None,
+        simulated: bool = False,
+    ) -> None:
+        self.rows = table.conform(rows)
+        self.problems = pd.DataFrame(list(problems), columns=["source", "problem"], dtype="str")
+        self.main_branch = main_branch or _guess_main_branch(self.rows)
+        self.simulated = simulated
+
+    @cached_property
+    def attempts(self) -> pd.DataFrame:
+        """The table, one row per attempt, with text as ordinary strings."""
+        return table.plain(self.rows)
+
+    def sql(self, query: str, parameters: object = None) -> pd.DataFrame:
+        """Run a DuckDB query on the table, which is called `attempts`. `parameters` fill `?` or `$name`."""
+        import duckdb  # slow to import, and most commands never need it
+
+        columns = ", ".join(
+            f'CAST("{name}" AS VARCHAR) AS "{name}"' if name in table.TEXT else f'"{name}"'
+            for name in table.COLUMNS
+        )
+        with duckdb.connect() as connection:
+            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            connection.register("stored_rows", self.rows)
+            connection.execute(f"CREATE VIEW attempts AS SELECT {columns} FROM stored_rows")
+            return connection.execute(query, parameters).df()
+
+    def __repr__(self) -> str:
+        counts = {
+            "run": self.rows["run"].nunique(),
+            "test": self.rows["test"].nunique(),
+            "attempt": len(self.rows),
+        }
+        found = ", ".join(f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items())
+        return found + (" (simulated)" if self.simulated else "")
+
+
+def _guess_main_branch(rows: pd.DataFrame) -> str | None:
+    """A branch with a usual name, or else the one with the most rows."""
+    counts = rows["branch"].value_counts()
+    branches = [str(name) for name in counts.index[counts > 0]]
+    usual = [name for name in branches if name.removeprefix("refs/heads/") in _USUAL_MAIN_BRANCHES]
+    return next(iter(usual or branches), None)

@@ -1,0 +1,72 @@
+"""The one table: its columns, their types and their defaults. A row is one attempt."""
+
+import numpy as np
+import pandas as pd
+
+OUTCOMES = ("error", "failed", "passed", "skipped", "unknown")
+FAILURES = ("error", "failed")
+KEY = ("run", "job", "test", "trial", "attempt")
+
+# Text repeats so much that categories take a small fraction of the memory, and group faster.
+TYPES = {
+    "run": "category",
+    "job": "category",
+    "commit": "category",
+    "tree": "category",
+    "branch": "category",
+    "model": "category",
+    "runner": "category",
+    "started_at": "datetime64[us, UTC]",
+    "test": "category",
+    "trial": "int32",
+    "attempt": "int32",
+    "outcome": "category",
+    "verdict": "category",
+    "blocking": "bool",
+    "inferred": "bool",
+    "duration_s": "float64",
+    "message": "category",
+    "score": "float64",
+    "source": "category",
+}
+COLUMNS = tuple(TYPES)
+TEXT = tuple(name for name, kind in TYPES.items() if kind == "category")
+DEFAULTS = {"job": "default", "trial": 1, "attempt": 1, "blocking": True, "inferred": False}
+
+# Stored as Python objects, so that a million rows share one copy of each string.
+_STRING = pd.StringDtype("python", na_value=np.nan)
+
+
+def conform(rows: pd.DataFrame) -> pd.DataFrame:
+    """Give `rows` every column of the table, in order and typed. `run`, `test` and `outcome` must be there."""
+    rows = rows.reset_index(drop=True)
+    columns = {}
+    for name, kind in TYPES.items():
+        if name not in rows:
+            columns[name] = _constant(name, len(rows))
+        elif kind == "category":
+            columns[name] = _categories(rows[name])
+        elif name == "started_at":
+            columns[name] = pd.to_datetime(rows[name], utc=True).astype(kind)
+        else:
+            columns[name] = rows[name].astype(kind)
+    return pd.DataFrame(columns, copy=False)
+
+
+def plain(rows: pd.DataFrame) -> pd.DataFrame:
+    """The same rows with ordinary strings in place of categories, which surprise people who use pandas."""
+    names = [name for name, kind in rows.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
+    return rows.astype(dict.fromkeys(names, _STRING))
+
+
+def _categories(column: pd.Series) -> pd.Series:
+    """Categories that are strings, in order, so that sorting by the column sorts by its text."""
+    column = column.astype("category")
+    column = column.cat.rename_categories(column.cat.categories.astype(_STRING))
+    return column.cat.reorder_categories(column.cat.categories.sort_values(), ordered=False)
+
+
+def _constant(name: str, length: int) -> pd.Series:
+    one = pd.Series([DEFAULTS.get(name)])
+    one = _categories(one) if name in TEXT else one.astype(TYPES[name])
+    return pd.Series(one.array.repeat(length))
