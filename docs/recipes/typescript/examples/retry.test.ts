@@ -1,0 +1,19 @@
+import OpenAI from "openai";
+import { expect, test } from "vitest";
+import { retryTransient } from "./retry-transient.js";
+
+// The SDK's own retries would multiply ours, and no report would show them.
+const client = new OpenAI({ maxRetries: 0, timeout: 20_000 });
+
+test("refund is billing", { timeout: 180_000 }, async ({ task }) => {
+  const reply = await retryTransient(task, () =>
+    client.chat.completions.create({
+      model: "gpt-4.1-mini",
+      messages: [
+        { role: "system", content: "Label the ticket: billing, shipping or account." },
+        { role: "user", content: "I was charged twice, please refund one" },
+      ],
+    }),
+  );
+  expect(reply.choices[0]?.message.content?.trim().toLowerCase()).toBe("billing");
+});

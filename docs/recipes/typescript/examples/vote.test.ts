@@ -1,0 +1,16 @@
+import OpenAI from "openai";
+import { expect, test } from "vitest";
+import { kOfN } from "./k-of-n.js";
+
+const client = new OpenAI({ maxRetries: 0, timeout: 20_000 });
+
+test("refund is billing", kOfN({ k: 3, n: 5, timeout: 30_000 }), async () => {
+  const reply = await client.chat.completions.create({
+    model: "gpt-4.1-mini",
+    messages: [
+      { role: "system", content: "Label the ticket: billing, shipping or account." },
+      { role: "user", content: "I was charged twice, please refund one" },
+    ],
+  });
+  expect(reply.choices[0]?.message.content?.trim().toLowerCase()).toBe("billing");
+});
