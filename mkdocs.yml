@@ -1,0 +1,91 @@
+site_name: flakebook
+site_description: A guide to flaky tests that call a model
+site_url: !ENV [SITE_URL, ""]
+strict: true
+watch: [notebooks, src]
+hooks: [scripts/site_hook.py, scripts/notebook_pages.py]
+exclude_docs: |
+  __pycache__/
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+# There is no repo_url and no web font: both make the browser call other hosts.
+theme:
+  name: material
+  font: false
+  icon:
+    logo: material/snowflake
+  favicon: assets/icon.svg
+  features:
+    - content.code.copy
+    - content.tabs.link
+    - navigation.footer
+    - search.highlight
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      primary: custom
+      accent: custom
+      toggle: { icon: material/weather-night, name: Switch to dark }
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      primary: custom
+      accent: custom
+      toggle: { icon: material/weather-sunny, name: Switch to light }
+
+extra_css: [assets/vendor/katex/katex.min.css, assets/site.css]
+extra_javascript: [assets/vendor/katex/katex.min.js, assets/site.js]
+
+plugins:
+  - search
+  - mkdocs-jupyter:
+      include: ["*.ipynb"]
+      execute: false # scripts/site_hook.py runs them, and fails on an error
+      include_source: true
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            docstring_section_style: list
+
+markdown_extensions:
+  - admonition
+  - attr_list
+  - def_list
+  - md_in_html
+  - tables
+  - toc: { permalink: true }
+  - pymdownx.arithmatex: { generic: true, inline_syntax: [round], block_syntax: [square] }
+  - pymdownx.details
+  - pymdownx.highlight
+  - pymdownx.snippets: { base_path: [docs/recipes, src/flakebook], check_paths: true }
+  - pymdownx.superfences: { preserve_tabs: true }
+  - pymdownx.tabbed: { alternate_style: true }
+
+nav:
+  - Start here: index.md
+  - Living with noise:
+      - How many retries?: guides/retries.md
+      - Run N times, require K: guides/voting.md
+  - Your history:
+      - Run it on your reports: your-history/report.md
+  - Reference:
+      - Glossary: reference/glossary.md
+      - The table: reference/table.md
+      - Formats: reference/formats.md
+      - Draw records: reference/draws.md
+      - Commands: reference/commands.md
+      - Methods: reference/methods.md
+      - Python API: reference/api.md
+      - The sample history: reference/sample.md
+  - Notebooks:
+      - notebooks/retries.ipynb
+      - notebooks/voting.ipynb

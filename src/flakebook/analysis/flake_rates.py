@@ -1,0 +1,64 @@
+"""The flake rate. Every page, notebook and command gets it from here."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from flakebook.analysis.trials import first_attempts
+from flakebook.arithmetic import rates
+from flakebook.history import History
+from flakebook.table import plain
+
+
+def flake_rate(history: History, by: str | Sequence[str] = "test") -> pd.DataFrame:
+    """How often first attempts fail, leaving out provider incidents and branches that simply broke a test.
+
+    Args:
+        history: A CI history.
+        by: The column or columns of the table to group by.
+
+    Returns:
+        One row per group: `runs`, `trials`, `failures`, `fail_rate`, its 95% interval `fail_low` to `fail_high`, and
+        the failures left out, `incident_failures` and `branch_failures`.
+    """
+    return rate_of(first_attempts(history), by)
+
+
+def rate_of(first: pd.DataFrame, by: str | Sequence[str] = "test") -> pd.DataFrame:
+    """`flake_rate` on any selection of rows from `first_attempts`, which may have columns added to group by."""
+    keys = [by] if isinstance(by, str) else list(by)
+    kept = ~first["in_incident"] & ~first["branch_broke"]
+    flags = {
+        "trials": kept,
+        "failures": kept & first["failed"],
+        "incident_failures": first["in_incident"],
+        "branch_failures": first["branch_broke"],
+    }
+    per_run = first[[*keys, "order"]].assign(**flags).groupby([*keys, "order"], dropna=False, sort=False).sum()
+    n, x = per_run["trials"], per_run["failures"]
+    sums = (
+        per_run.assign(runs=n > 0, failing=x > 0, passing=x < n, nn=n * n, nx=n * x, xx=x * x)
+        .groupby(keys, dropna=False)
+        .sum()
+    )
+    rate = sums["failures"] / sums["trials"]
+    effect = _design_effect(sums, rate)
+    low, high = rates.interval(failures=sums["failures"] / effect, trials=sums["trials"] / effect)
+    found = sums[["runs", "trials", "failures"]].assign(fail_rate=rate, fail_low=low, fail_high=high)
+    found[["incident_failures", "branch_failures"]] = sums[["incident_failures", "branch_failures"]]
+    return plain(found.reset_index())
+
+
+def _design_effect(sums: pd.DataFrame, rate: pd.Series) -> pd.Series:
+    """How many trials are worth one independent trial, given that those in one run may fail together.
+
+    The spread between runs estimates it. Few failures make that estimate poor, so it starts from the worst case, in
+    which a whole run is worth one trial, and moves away as runs with failures and runs with passes build up.
+    """
+    worst = sums["nn"] / sums["trials"]
+    spread = sums["xx"] - 2 * rate * sums["nx"] + rate**2 * sums["nn"]
+    seen = spread * sums["runs"] / (sums["runs"] - 1) / (sums["trials"] * rate * (1 - rate))
+    evidence = np.minimum(sums[["failing", "passing"]].min(axis=1), sums["runs"] - 1)
+    blended = (evidence * seen.where(evidence > 0, 0) + worst) / (evidence + 1)
+    return blended.clip(1, worst).fillna(1)

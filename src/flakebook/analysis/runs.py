@@ -1,0 +1,46 @@
+"""Runs in time order, and each test's result in each of them."""
+
+import numpy as np
+import pandas as pd
+
+from flakebook.analysis.memo import once_per_history
+from flakebook.history import History
+from flakebook.table import FAILURES
+
+
+@once_per_history
+def runs(history: History) -> pd.DataFrame:
+    """One row per run, oldest first: run, started_at, commit, branch, and `order` from 0.
+
+    Unless every run has a time, they stay in the order in which they were read.
+    """
+    found = history.rows.groupby("run", sort=False).agg(
+        started_at=("started_at", "min"), commit=("commit", "first"), branch=("branch", "first")
+    )
+    if found["started_at"].notna().all():
+        found = found.sort_values("started_at", kind="stable")
+    return found.assign(order=np.arange(len(found), dtype="int32")).reset_index()
+
+
+def run_order(history: History, rows: pd.DataFrame) -> np.ndarray:
+    """The place in time of each row's run."""
+    known = runs(history)
+    by_code = np.zeros(len(known["run"].cat.categories), dtype="int32")
+    by_code[known["run"].cat.codes] = known["order"]
+    return np.asarray(by_code[rows["run"].cat.codes])
+
+
+def on_main(history: History, rows: pd.DataFrame) -> pd.Series:
+    """Which rows ran on the main branch. Where the branch is unknown, it is taken to be main."""
+    return rows["branch"].isna() | (rows["branch"] == history.main_branch)
+
+
+@once_per_history
+def reds(history: History) -> pd.DataFrame:
+    """The last row of each test that turned a job red. Where no verdict is known, that row's outcome stands in."""
+    rows = history.rows
+    key = ["run", "job", "test"]
+    suspects = rows[rows["test"].isin(rows.loc[rows["outcome"].isin(FAILURES) | rows["verdict"].isin(FAILURES), "test"])]
+    last = suspects.sort_values(["trial", "attempt"], kind="stable").drop_duplicates([*key, "trial"], keep="last")
+    failed = last["verdict"].isin(FAILURES) | (last["verdict"].isna() & last["outcome"].isin(FAILURES))
+    return last[failed & last["blocking"]].drop_duplicates(key, keep="last").sort_index()

@@ -1,0 +1,64 @@
+"""Retrying until the first pass: what it buys, what it hides and what it costs.
+
+`attempts` counts the first try, so two retries are three attempts. Attempts are taken to be independent.
+"""
+
+import math
+from collections.abc import Sequence
+
+from flakebook.arithmetic.rates import check_rate
+
+
+def red(*, fail_rate: float, attempts: int) -> float:
+    """Chance that every attempt fails, so that the build is red: f**n."""
+    check_rate(fail_rate=fail_rate)
+    if attempts < 1 or attempts % 1:
+        raise ValueError(f"attempts counts the first try, so it is a whole number from 1, not {attempts!r}")
+    return fail_rate**attempts
+
+
+def hidden(*, fail_rate: float, attempts: int) -> float:
+    """Chance that retrying until the first pass turns the build green: 1 - f**n."""
+    return 1 - red(fail_rate=fail_rate, attempts=attempts)
+
+
+def builds_until_red(*, fail_rate: float, attempts: int) -> float:
+    """Average number of builds up to and including the first red one: 1 / f**n."""
+    chance = red(fail_rate=fail_rate, attempts=attempts)
+    return 1 / chance if chance else math.inf
+
+
+def calls(*, fail_rate: float, attempts: int) -> float:
+    """Average attempts made in one build: 1 + f + ... + f**(n-1)."""
+    green = hidden(fail_rate=fail_rate, attempts=attempts)
+    return green / (1 - fail_rate) if fail_rate < 1 else float(attempts)
+
+
+def attempts_needed(*, fail_rate: float, target: float, retry_fail_rate: float | None = None) -> int | None:
+    """The fewest attempts that keep the chance of a red at or under `target`; None if no number does.
+
+    Where retries fail at another rate r than first attempts, the chance of a red is f * r**(n-1).
+    """
+    again = fail_rate if retry_fail_rate is None else retry_fail_rate
+    check_rate(fail_rate=fail_rate, target=target, retry_fail_rate=again)
+    if fail_rate <= target:
+        return 1
+    if again == 0:
+        return 2
+    if again == 1 or target == 0:
+        return None
+    # The allowance keeps rounding error from adding an attempt where f**n equals the target.
+    return 1 + math.ceil(math.log(target / fail_rate) / math.log(again) - 1e-9)
+
+
+def suite_red(tests_by_passes: Sequence[int], *, attempts: int) -> float:
+    """The share of tests that fail `attempts` times running, estimated without bias from repeated trials.
+
+    `tests_by_passes[i]` is how many tests passed i of their trials. A test with x failures in m trials contributes
+    C(x, n) / C(m, n): the chance that n of its trials, picked at random, are all failures.
+    """
+    trials = len(tests_by_passes) - 1
+    if not 1 <= attempts <= trials or sum(tests_by_passes) <= 0:
+        raise ValueError(f"needs at least one test, and attempts from 1 to the {trials} trials that each ran")
+    ways = sum(tests * math.comb(trials - passes, attempts) for passes, tests in enumerate(tests_by_passes))
+    return ways / math.comb(trials, attempts) / sum(tests_by_passes)

@@ -1,0 +1,6 @@
+"""Numbers in, matplotlib figure out. Each figure fits a phone, suits both themes and carries its alt text."""
+
+from flakebook.plots.axes import BLUE, GREEN, GREY, ORANGE, PINK, canvas
+from flakebook.plots.charts import bars, intervals, lines
+
+__all__ = ["BLUE", "GREEN", "GREY", "ORANGE", "PINK", "bars", "canvas", "intervals", "lines"]

@@ -1,0 +1,55 @@
+"""Numbers and names as a reader should see them: one spelling for pages, figures and the terminal."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def percent(share: float) -> str:
+    """0.875 as "87.5%". Only 0 and 1 are shown as "0%" and "100%"; a near miss gets more digits."""
+    gap = 100 * min(abs(share), abs(1 - share))
+    if 0 < gap < 0.0001:
+        return "<0.0001%" if share < 0.5 else ">99.9999%"
+    places = 1 if gap == 0 or gap >= 1 else 1 - math.floor(math.log10(gap))
+    return _trim(f"{100 * share:,.{places}f}") + "%"
+
+
+def number(value: float) -> str:
+    """Whole from 100 up, with thousands marked; below that, three significant digits."""
+    if math.isinf(value):
+        return "∞"
+    if abs(value) >= 100 or value == 0:
+        return f"{value:,.0f}"
+    return _trim(f"{value:.{2 - math.floor(math.log10(abs(value)))}f}")
+
+
+def count(value: float, noun: str, plural: str = "") -> str:
+    """A number with its noun: "1 run", "1,200 runs"."""
+    text = number(value)
+    return f"{text} {noun if text == '1' else plural or noun + 's'}"
+
+
+def printable(text: str, limit: int | None = None) -> str:
+    """Someone else's text without colour codes or control characters, cut to `limit` characters."""
+    text = _CONTROL.sub("", text)
+    return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def split_id(test: str) -> tuple[str, str]:
+    """A test id as (file or class, name). The first is empty where the id has only a name."""
+    place, separator, name = test.partition("::")
+    return (place, name) if separator and name and "[" not in place else ("", test)
+
+
+def short_names(tests: Iterable[str]) -> list[str]:
+    """Each test's name alone, or its whole id where two tests share a name."""
+    names = [(test, split_id(test)[1]) for test in tests]
+    owners = Counter(name for _, name in set(names))
+    return [name if owners[name] == 1 else test for test, name in names]
+
+
+def _trim(digits: str) -> str:
+    return digits.rstrip("0").rstrip(".") if "." in digits else digits
