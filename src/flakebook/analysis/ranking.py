@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
+from flakebook import words
 from flakebook.analysis.flake_rates import rate_of
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.runs import on_main, reds, runs
@@ -24,19 +25,18 @@ def rank(history: History) -> pd.DataFrame:
         runs since the test last changed; `reds_per_100_runs`, the builds that it turned red in those runs; and
         `changed_at` and `changed_commit`, where a change was found.
     """
-    first, kept = first_attempts(history), counted(history)
-    since = _changes(kept[on_main(history, kept)])
-    start = first["test"].map(since).astype(float).fillna(0)
-    current, before = first[first["order"] >= start], first[first["order"] < start]
-    found = rate_of(current).set_index("test").reindex(history.rows["test"].cat.categories).rename_axis("test")
+    first = first_attempts(history)
+    since = _changes(history)["order"]
+    recent = _since_change(history, first)
+    found = rate_of(first[recent]).set_index("test").reindex(history.rows["test"].cat.categories).rename_axis("test")
     counts = ["runs", "trials", "failures", "incident_failures", "branch_failures"]
     found = found.fillna(dict.fromkeys(counts, 0) | {"fail_low": 0, "fail_high": 1}).astype(dict.fromkeys(counts, int))
 
-    now = current[~current["in_incident"] & ~current["branch_broke"]]
+    now = current(history)
     passed = ~now["failed"] | now["recovered"]
     judged = on_main(history, now) | ~now["test"].isin(now.loc[on_main(history, now), "test"])
     ever_passed = found.index.isin(now.loc[passed & judged, "test"].unique())
-    was = rate_of(before).set_index("test")["fail_rate"].reindex(found.index)
+    was = rate_of(first[~recent]).set_index("test")["fail_rate"].reindex(found.index)
     found["status"] = np.select(
         [
             ~ever_passed & (found["runs"] >= 3),
@@ -60,8 +60,34 @@ def rank(history: History) -> pd.DataFrame:
     return found[["status", *found.columns.drop("status")]].reset_index()
 
 
-def _changes(first: pd.DataFrame) -> pd.Series:
-    """For each test whose failure rate clearly changed, the `order` of the first run after the change."""
+def why_none_flake(history: History) -> str:
+    """For a history in which no test is flaky or worsened: why not, and what to collect."""
+    first, total = first_attempts(history), len(runs(history))
+    if total < MIN_RUNS:
+        return (
+            f"The history holds only {words.count(total, 'run')}. Collect at least {MIN_RUNS}, "
+            "and a hundred or so to see rare failures."
+        )
+    if not first["failed"].any():
+        return f"No first attempt failed in {total:,} runs. If your runner retries, check that its reports show it."
+    return "Its failures belong to broken, healed or new tests, to provider incidents, or to a branch's own change."
+
+
+def current(history: History) -> pd.DataFrame:
+    """The first attempts behind `rank`'s rates: those that the flake rate counts, since each test last changed."""
+    kept = counted(history)
+    return kept[_since_change(history, kept)]
+
+
+def _since_change(history: History, first: pd.DataFrame) -> pd.Series:
+    return first["order"] >= first["test"].map(_changes(history)["order"]).astype(float).fillna(0)
+
+
+@once_per_history
+def _changes(history: History) -> pd.DataFrame:
+    """For each test whose failure rate on main clearly changed, the `order` of the first run after the change."""
+    first = counted(history)
+    first = first[on_main(history, first)]
     failing = first[first["test"].isin(first.loc[first["failed"], "test"])]
     per_run = failing.groupby(["test", "order"])["failed"].mean().reset_index()
     by_test = per_run.groupby("test")["failed"]
@@ -70,7 +96,7 @@ def _changes(first: pd.DataFrame) -> pd.Series:
     gain = 2 * (_likelihood(x_before, n_before) + _likelihood(x - x_before, n - n_before) - _likelihood(x, n))
     clear = per_run.assign(gain=gain)[(gain > _CHANGE_EVIDENCE) & (n - n_before >= 3)]
     best = clear.sort_values("gain").drop_duplicates("test", keep="last")
-    return pd.Series(best["order"].to_numpy(), index=best["test"].astype("str"))
+    return best[["order"]].set_index(best["test"].astype("str"))
 
 
 def _likelihood(failures: pd.Series, trials: pd.Series) -> pd.Series:

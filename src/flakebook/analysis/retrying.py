@@ -1,0 +1,58 @@
+"""What a history's own retries show, and how many each test needs."""
+
+import pandas as pd
+
+from flakebook.analysis.memo import once_per_history
+from flakebook.analysis.ranking import FLAKING, current, rank
+from flakebook.analysis.trials import TRIAL, first_attempts
+from flakebook.arithmetic import rates, retries
+from flakebook.history import History
+from flakebook.table import FAILURES, plain
+
+
+def first_retries(history: History, first: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Failed first attempts (all, or those in `first`) that were retried, with `failed_again`."""
+    first = first_attempts(history) if first is None else first
+    rows = history.rows
+    second = rows[(rows["attempt"] == 2) & rows["outcome"].isin(["passed", *FAILURES])]
+    return first[first["failed"]].merge(second[TRIAL].assign(failed_again=second["outcome"] != "passed"))
+
+
+@once_per_history
+def independence(history: History) -> pd.DataFrame:
+    """For each flaking test, whether a retry fails more often than a first attempt does.
+
+    Returns:
+        `rank`'s rows, with `retried`, `retry_rate`, its interval `retry_low` to `retry_high`, and `sticky`: true
+        where that interval lies wholly above the flake rate's.
+    """
+    ranked = rank(history)
+    again = plain(first_retries(history, current(history))).groupby("test")["failed_again"]
+    found = ranked[ranked["status"].isin(FLAKING)].set_index("test")
+    found["retried"] = again.size().reindex(found.index, fill_value=0)
+    failures = again.sum().reindex(found.index, fill_value=0)
+    low, high = rates.interval(failures=failures, trials=found["retried"])
+    found = found.assign(retry_rate=failures / found["retried"], retry_low=low, retry_high=high)
+    return found.assign(sticky=found["retry_low"] > found["fail_high"]).reset_index()
+
+
+def attempts_per_test(history: History, *, target: float, most: int = 5) -> pd.DataFrame:
+    """The fewest attempts that keep each flaking test's chance of a red at or under `target`.
+
+    Returns:
+        `independence`'s rows, with `attempts` at the flake rate and `attempts_high` at the top of its interval. Sticky
+        retries are taken at their own rate. Either is null where it would be more than `most`.
+    """
+    found = independence(history)
+
+    def needed(rate: str, retry_rate: str) -> pd.Series:
+        counts = [
+            retries.attempts_needed(fail_rate=first, target=target, retry_fail_rate=again if sticky else None)
+            for first, again, sticky in zip(found[rate], found[retry_rate], found["sticky"], strict=True)
+        ]
+        return pd.Series(counts, dtype=float).where(lambda count: count <= most)
+
+    found = found.assign(
+        attempts=needed("fail_rate", "retry_rate"), attempts_high=needed("fail_high", "retry_high")
+    )
+    return found.sort_values("fail_rate", ascending=False, kind="stable", ignore_index=True)
