@@ -4,9 +4,9 @@
 # What a retry buys, what it hides and what it costs: first in general, then for each test in a CI history.
 
 # %% tags=["history"]
-from flakebook.samples import choose
+import flakebook as fb
 
-history = choose(None)  # for your own history, put its path here: choose("reports/")
+history = fb.choose(None)  # for your own history: fb.choose("reports/")
 
 # %%
 import numpy as np

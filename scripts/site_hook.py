@@ -45,6 +45,8 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     for path in executed:
         outputs.update(labelled_outputs(path))
         files.append(File.generated(config, f"notebooks/{path.name}", abs_src_path=str(path)))
+    styles = Path(notebooks.__file__).parent / "_data" / "outputs.css"
+    files.append(File.generated(config, "assets/outputs.css", abs_src_path=str(styles)))
     return files
 
 

@@ -1,0 +1,3 @@
+from flakebook.cli import main
+
+main()

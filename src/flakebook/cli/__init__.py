@@ -1,0 +1,31 @@
+"""The `flakebook` command. Each subcommand is thin, and imports what it needs only when it runs."""
+
+import sys
+
+import typer
+
+from flakebook.cli import notebooks, report
+from flakebook.cli.common import warn
+from flakebook.errors import InputError
+
+app = typer.Typer(
+    help="Find out what your CI history says about flaky tests.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("report")(report.command)
+app.command("notebooks")(notebooks.command)
+
+
+def main() -> None:
+    """Run the command. Bad input gets one line and exit code 2."""
+    try:
+        app()
+    except InputError as error:
+        warn(str(error))
+        sys.exit(2)
+    except OSError as error:
+        warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(2)

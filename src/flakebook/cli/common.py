@@ -1,0 +1,38 @@
+"""The options that every command reading a history takes, and the way that commands speak on stderr."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import flakebook as fb
+from flakebook import words
+
+Pattern = Annotated[
+    str | None, typer.Option(help='Where the run and job are in a path, such as "{run}/{job}/*.xml".')
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="OURS=YOURS", help="Your table's name for a column, such as test=case_id."),
+]
+MainBranch = Annotated[str | None, typer.Option(help="The branch believed good. By default it is guessed.")]
+
+
+def open_history(
+    paths: list[str], pattern: str | None, columns: list[str] | None, main_branch: str | None
+) -> fb.History:
+    """`fb.load`, from a command's options."""
+    return fb.load(paths, pattern=pattern, columns=column_names(columns), main_branch=main_branch)
+
+
+def column_names(options: list[str] | None) -> dict[str, str] | None:
+    """`--column test=case_id` as `fb.load` takes it."""
+    for option in options or []:
+        if "=" not in option:
+            raise fb.InputError(f"--column {option}: write it as OURS=YOURS, such as test=case_id")
+    return dict(option.split("=", 1) for option in options) if options else None
+
+
+def warn(message: str) -> None:
+    """One line on stderr, with nothing in it that a terminal would act on."""
+    print("flakebook:", *words.printable(message).splitlines(), file=sys.stderr)

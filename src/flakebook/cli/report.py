@@ -1,0 +1,50 @@
+"""`flakebook report`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+
+import flakebook as fb
+from flakebook.cli.common import Columns, MainBranch, Pattern, open_history, warn
+
+
+def command(
+    paths: Annotated[list[str] | None, typer.Argument(help="Reports or folders. With none, the sample.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The page to write.")] = Path("report.html"),
+    pattern: Pattern = None,
+    columns: Columns = None,
+    main_branch: MainBranch = None,
+) -> None:
+    """Run the notebooks on a CI history, into one self-contained page."""
+    if output.is_dir():
+        raise fb.InputError(f"{output}: is a folder; name a file, such as {output / 'report.html'}")
+    if any(output.resolve() == Path(path).resolve() for path in paths or []):
+        raise fb.InputError(f"{output}: is one of the reports to read; write the page somewhere else")
+    if paths:
+        history = open_history(paths, pattern, columns, main_branch)
+    else:
+        history = fb.sample()
+        print(f"No path given, so this is the sample: {history}", file=sys.stderr)
+    output.parent.mkdir(parents=True, exist_ok=True)
+
+    from flakebook import report
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Starting the notebooks", total=1)
+
+        def on_progress(title: str, done: float) -> None:
+            progress.update(task, description=title, completed=done)
+            if not console.is_terminal:
+                print(f"{done:4.0%} {title}", file=sys.stderr)
+
+        page, failures = report.build(history, on_progress)
+    output.write_text(page, encoding="utf-8")
+    print(output)
+    for failure in failures:
+        warn(f"a section stopped early, which is a bug in flakebook. {failure}")
+    raise typer.Exit(1 if failures else 0)
