@@ -1,0 +1,60 @@
+"""The hooks, on a site of one guide that the real mkdocs builds."""
+
+import subprocess
+import sys
+
+import pytest
+from support import ROOT
+
+CONFIG = f"""
+site_name: test
+theme: material
+strict: true
+hooks: [{ROOT}/scripts/site_hook.py, {ROOT}/scripts/notebook_pages.py]
+plugins: [mkdocs-jupyter: {{include: ["*.ipynb"]}}]
+"""
+NOTEBOOK = """
+# %% label="sum"
+import time
+from flakebook import show
+show.say("It is {total:%}, at {now}. {text}", total=0.5 + 0.25, now=str(time.time()), text="*a* <b>")
+"""
+
+
+def build(root, guide, notebook=NOTEBOOK):
+    for path, text in {"mkdocs.yml": CONFIG, "docs/guides/a.md": guide, "notebooks/a.py": notebook}.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_text(text)
+    return subprocess.run([sys.executable, "-m", "mkdocs", "build"], cwd=root, capture_output=True, text=True)
+
+
+def test_outputs_are_spliced_and_only_a_change_to_code_runs_the_notebook_again(tmp_path):
+    def page(guide):
+        done = build(tmp_path, guide)
+        assert done.returncode == 0, done.stderr
+        return (tmp_path / "site/guides/a/index.html").read_text()
+
+    first = page("Exactly {{ a.sum.total }} of `${{ github.sha }}`.\n\n{{ a.sum }}")
+    assert "Exactly 75% of <code>${{ github.sha }}</code>" in first
+    now = first.split(", at ")[1].split(". *a* &lt;b&gt;")[0]
+    assert float(now)
+    assert now in page("Edited {{ a.sum.now }}")
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/data.csv").write_text("new")
+    assert now not in page("Edited {{ a.sum.now }}")
+
+
+@pytest.mark.parametrize(
+    ("guide", "notebook", "cause"),
+    [
+        ("ok", "# %%\n1 / 0", "ZeroDivisionError"),
+        ("ok", "# %%\nimport warnings\nwarnings.warn('careful')", "wrote a warning"),
+        ("{{ a.other }}", "# %%\n1", "labelled a.other"),
+        ("[gone](gone.md)", "# %%\n1", "gone.md"),
+        ("ok", "# %% [markdown]\n# [gone](gone.md)", "gone.md"),
+    ],
+)
+def test_the_build_fails_on(guide, notebook, cause, tmp_path):
+    done = build(tmp_path, guide, notebook)
+    assert done.returncode != 0
+    assert cause in done.stderr

@@ -1,0 +1,30 @@
+"""Small histories, written by hand or drawn from a seed."""
+
+import numpy as np
+import pandas as pd
+
+import flakebook as fb
+
+WORDS = {"P": "passed", "F": "failed", "E": "error", "S": "skipped"}
+
+
+def written(tests, **per_run):
+    """`{"a": "P FP FFF"}`: a word per run, a letter per attempt, `-` for absent. Keywords give a value per run."""
+    rows = [
+        {"run": f"r{run:04}", "test": test, "attempt": attempt, "outcome": WORDS[letter], "verdict": WORDS[word[-1]]}
+        | {name: values[run] for name, values in per_run.items()}
+        for test, text in tests.items()
+        for run, word in enumerate(text.split())
+        for attempt, letter in enumerate(word.strip("-"), 1)
+    ]
+    return fb.History(pd.DataFrame(rows).sort_values("run", kind="stable"))
+
+
+def drawn(fail_rates, *, runs, attempts=1, seed=0):
+    """`{"a": 0.1}`, or a rate per run: independent attempts, retried until the first pass."""
+    rng = np.random.default_rng(seed)
+    tests = {}
+    for test, rate in fail_rates.items():
+        failed = rng.random((runs, attempts)) < np.broadcast_to(rate, runs)[:, None]
+        tests[test] = " ".join(("F" * int(row.cumprod().sum()) + "P")[:attempts] for row in failed)
+    return written(tests)
