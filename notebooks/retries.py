@@ -72,7 +72,13 @@ picture = plots.lines(
     y="Builds that are green",
     percent="xy",
     alt="Green builds against failure rate. The more attempts, the longer the curve stays near 100%.",
-    label_at={"no retry": (0.22, 0.55), "2 attempts": (0.325, 0.68), "3": (0.70, 0.70), "5": (0.80, 0.72), "8": (0.88, 0.73)},
+    label_at={
+        "no retry": (0.22, 0.55),
+        "2 attempts": (0.325, 0.68),
+        "3": (0.70, 0.70),
+        "5": (0.80, 0.72),
+        "8": (0.88, 0.73),
+    },
 )
 show.figure(
     picture,
@@ -210,7 +216,10 @@ else:
 
 # %% label="sticky"
 for row in sticky.head(3).to_dict("records"):
-    show.say("{test:test} fails {fail_rate:%} of first attempts, but {retry_rate:%} of {retried:#retry/retries}.", **row)
+    show.say(
+        "{test:test} fails {fail_rate:%} of first attempts, but {retry_rate:%} of {retried:#retry/retries}.",
+        **row,
+    )
 
 # %% label="outages"
 again = retrying.first_retries(history).query("not branch_broke")
@@ -223,6 +232,8 @@ if len(during) and len(outside):
         outside=outside.mean(),
     )
 elif len(during):
-    show.say("Every retry fell in a provider incident, and {during:%} of them failed too.", during=during.mean())
+    show.say(
+        "Every retry fell in a provider incident, and {during:%} of them failed too.", during=during.mean()
+    )
 elif len(outside):
     show.say("No retry in this history fell in a provider incident.")

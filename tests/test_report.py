@@ -40,7 +40,15 @@ def test_thirty_real_pytest_runs_name_the_flaky_test_and_not_the_broken_one(tmp_
     (tmp_path / "test_model.py").write_text(SUITE)
     for run in range(30):
         subprocess.run(
-            [sys.executable, "-m", "pytest", "-p", "pytest_rerunfailures", "--reruns=2", f"--junitxml=reports/{run}/junit.xml"],
+            [
+                sys.executable,
+                "-m",
+                "pytest",
+                "-p",
+                "pytest_rerunfailures",
+                "--reruns=2",
+                f"--junitxml=reports/{run}/junit.xml",
+            ],
             cwd=tmp_path,
             env=os.environ | {"RUN": str(run), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
             capture_output=True,
@@ -83,7 +91,10 @@ def test_a_thin_history_gets_sentences_and_no_empty_output(history, sentences, t
     page = report_on(history, tmp_path)
     assert all(sentence in page.text_content() for sentence in sentences)
     assert all(table.xpath(".//td") for table in page.xpath("//table"))
-    assert all(section.xpath(".//p[contains(@class, 'mathjax_ignore')] | .//figure") for section in page.xpath("//section"))
+    assert all(
+        section.xpath(".//p[contains(@class, 'mathjax_ignore')] | .//figure")
+        for section in page.xpath("//section")
+    )
     assert not [word for word in page.xpath("//p//text() | //td//text()") if "nan" in word.lower().split()]
 
 

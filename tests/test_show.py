@@ -10,14 +10,24 @@ AWKWARD = "<img src=x> $a_$ **b** {c} 日本語"
 
 @pytest.mark.parametrize(
     ("share", "text"),
-    [(0, "0%"), (1, "100%"), (0.875, "87.5%"), (0.1, "10%"), (0.000256, "0.026%"), (0.99999, "99.999%"), (1e-9, "<0.0001%")],
+    [
+        (0, "0%"),
+        (1, "100%"),
+        (0.875, "87.5%"),
+        (0.1, "10%"),
+        (0.000256, "0.026%"),
+        (0.99999, "99.999%"),
+        (1e-9, "<0.0001%"),
+    ],
 )
 def test_percent_never_rounds_to_certainty(share, text):
     assert words.percent(share) == text
 
 
 def test_a_sentence_formats_its_values_and_keeps_them_as_text():
-    html, parts = show.fill("**{n:#retry/retries}** of {t:test}: {m}", {"n": 1200, "t": "a::" + AWKWARD, "m": AWKWARD})
+    html, parts = show.fill(
+        "**{n:#retry/retries}** of {t:test}: {m}", {"n": 1200, "t": "a::" + AWKWARD, "m": AWKWARD}
+    )
     page = lxml.html.fragment_fromstring(html, create_parent="p")
     assert page.text_content() == f"1,200 retries of {AWKWARD}: {AWKWARD}"
     assert [element.tag for element in page] == ["strong", "code"]

@@ -1,6 +1,8 @@
 """Flaky tests that call a model: read a CI history, and do the arithmetic."""
 
+from flakebook.analysis.flake_rates import flake_rate
+from flakebook.analysis.ranking import rank
 from flakebook.errors import InputError
 from flakebook.history import History
 
-__all__ = ["History", "InputError"]
+__all__ = ["History", "InputError", "flake_rate", "rank"]

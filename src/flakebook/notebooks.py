@@ -65,7 +65,9 @@ def write_all(folder: Path, *, overwrite: bool = False) -> list[Path]:
     texts = {folder / f"{name}.ipynb": nbformat.writes(read(path)) + "\n" for name, path in sources().items()}
     for path, text in texts.items():
         if not overwrite and path.exists() and path.read_text(encoding="utf-8", errors="replace") != text:
-            raise InputError(f"{path}: exists and differs; choose another folder, or pass --force to replace it")
+            raise InputError(
+                f"{path}: exists and differs; choose another folder, or pass --force to replace it"
+            )
     folder.mkdir(parents=True, exist_ok=True)
     for path, text in texts.items():
         path.write_text(text, encoding="utf-8")

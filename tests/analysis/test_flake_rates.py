@@ -37,7 +37,9 @@ def test_interval_covers_when_trials_in_a_run_fail_together(together, runs, rate
     tests, trials, size = 400, 5, 1 / together - 1
     rng = np.random.default_rng(1)
     failed = rng.random((tests, runs, trials)) < rng.beta(rate * size, (1 - rate) * size, (tests, runs, 1))
-    rows = pd.MultiIndex.from_product([range(tests), range(runs), range(1, trials + 1)], names=["test", "run", "trial"])
+    rows = pd.MultiIndex.from_product(
+        [range(tests), range(runs), range(1, trials + 1)], names=["test", "run", "trial"]
+    )
     history = fb.History(rows.to_frame().assign(outcome=np.where(failed.ravel(), "failed", "passed")))
     found = fb.flake_rate(history)
     assert ((found["fail_low"] <= rate) & (rate <= found["fail_high"])).mean() >= 0.94

@@ -22,7 +22,10 @@ def test_each_status():
 
 def test_one_failure_in_two_does_not_outrank_forty_in_two_hundred():
     ranked = fb.rank(written({"new": "- " * 198 + "F P", "old": "F P P P P " * 40}))
-    assert list(zip(ranked["test"], ranked["status"], strict=True)) == [("old", "flaky"), ("new", "too_few_runs")]
+    assert list(zip(ranked["test"], ranked["status"], strict=True)) == [
+        ("old", "flaky"),
+        ("new", "too_few_runs"),
+    ]
 
 
 def test_a_test_that_is_always_skipped_is_still_listed():

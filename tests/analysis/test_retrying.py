@@ -6,7 +6,10 @@ from flakebook.analysis import retrying
 def test_counts_follow_each_tests_own_rate():
     history = written({"rare": ("FP " + "P " * 49) * 4, "often": "FP P P P P " * 40, "never": "P " * 200})
     found = retrying.attempts_per_test(history, target=0.005).set_index("test")
-    assert found["attempts"].to_dict() == {"often": 4, "rare": 2}  # 0.2**4 and 0.02**2 are the first under 0.005
+    assert found["attempts"].to_dict() == {
+        "often": 4,
+        "rare": 2,
+    }  # 0.2**4 and 0.02**2 are the first under 0.005
 
 
 def test_retries_that_repeat_the_failure_are_sticky_and_get_no_count():

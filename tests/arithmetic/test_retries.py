@@ -48,7 +48,9 @@ def test_suite_red_reproduces_tau_benchs_published_figures():
     assert retries.suite_red(by_passes, attempts=3) == pytest.approx(0.340)
 
 
-@pytest.mark.parametrize(("f", "n", "cause"), [(10, 3, "fail_rate"), (math.nan, 3, "fail_rate"), (0.1, 0, "attempts")])
+@pytest.mark.parametrize(
+    ("f", "n", "cause"), [(10, 3, "fail_rate"), (math.nan, 3, "fail_rate"), (0.1, 0, "attempts")]
+)
 def test_bad_input_is_named(f, n, cause):
     with pytest.raises(ValueError, match=cause):
         retries.hidden(fail_rate=f, attempts=n)

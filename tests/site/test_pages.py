@@ -42,7 +42,9 @@ def visit(site):
             tab.faults = []
             tab.on("console", lambda message: message.type == "error" and tab.faults.append(message.text))
             tab.on("pageerror", lambda error: tab.faults.append(str(error)))
-            tab.on("request", lambda request: request.url.startswith(address) or tab.faults.append(request.url))
+            tab.on(
+                "request", lambda request: request.url.startswith(address) or tab.faults.append(request.url)
+            )
 
         yield lambda page, view="light": browsing.open_page(chromium, address + page, view, listen)
 

@@ -11,7 +11,13 @@ WORDS = {"P": "passed", "F": "failed", "E": "error", "S": "skipped"}
 def written(tests, **per_run):
     """`{"a": "P FP FFF"}`: a word per run, a letter per attempt, `-` for absent. Keywords give a value per run."""
     rows = [
-        {"run": f"r{run:04}", "test": test, "attempt": attempt, "outcome": WORDS[letter], "verdict": WORDS[word[-1]]}
+        {
+            "run": f"r{run:04}",
+            "test": test,
+            "attempt": attempt,
+            "outcome": WORDS[letter],
+            "verdict": WORDS[word[-1]],
+        }
         | {name: values[run] for name, values in per_run.items()}
         for test, text in tests.items()
         for run, word in enumerate(text.split())

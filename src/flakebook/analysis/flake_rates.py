@@ -35,7 +35,9 @@ def rate_of(first: pd.DataFrame, by: str | Sequence[str] = "test") -> pd.DataFra
         "incident_failures": first["in_incident"],
         "branch_failures": first["branch_broke"],
     }
-    per_run = first[[*keys, "order"]].assign(**flags).groupby([*keys, "order"], dropna=False, sort=False).sum()
+    per_run = (
+        first[[*keys, "order"]].assign(**flags).groupby([*keys, "order"], dropna=False, sort=False).sum()
+    )
     n, x = per_run["trials"], per_run["failures"]
     sums = (
         per_run.assign(runs=n > 0, failing=x > 0, passing=x < n, nn=n * n, nx=n * x, xx=x * x)

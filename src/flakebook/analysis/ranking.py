@@ -21,21 +21,30 @@ def rank(history: History) -> pd.DataFrame:
     """Every test, worst first.
 
     Returns:
-        `test`; `status` (stable, flaky, worsened, broken, healed or too_few_runs); the columns of `flake_rate`, over the
-        runs since the test last changed; `reds_per_100_runs`, the builds that it turned red in those runs; and
+        `test`; `status` (stable, flaky, worsened, broken, healed or too_few_runs); the columns of `flake_rate`, over
+        the runs since the test last changed; `reds_per_100_runs`, builds that it turned red in those runs; and
         `changed_at` and `changed_commit`, where a change was found.
     """
     first = first_attempts(history)
     since = _changes(history)["order"]
     recent = _since_change(history, first)
-    found = rate_of(first[recent]).set_index("test").reindex(history.rows["test"].cat.categories).rename_axis("test")
+    found = (
+        rate_of(first[recent])
+        .set_index("test")
+        .reindex(history.rows["test"].cat.categories)
+        .rename_axis("test")
+    )
     counts = ["runs", "trials", "failures", "incident_failures", "branch_failures"]
-    found = found.fillna(dict.fromkeys(counts, 0) | {"fail_low": 0, "fail_high": 1}).astype(dict.fromkeys(counts, int))
+    found = found.fillna(dict.fromkeys(counts, 0) | {"fail_low": 0, "fail_high": 1}).astype(
+        dict.fromkeys(counts, int)
+    )
 
     now = current(history)
     passed = ~now["failed"] | now["recovered"]
     judged = on_main(history, now) | ~now["test"].isin(now.loc[on_main(history, now), "test"])
-    ever_passed = found.index.isin(now.loc[passed & judged, "test"].unique())
+    # A change can be placed a run or two early, so a pass at the very start does not count.
+    order = now.groupby("test")["order"].rank(pct=True, method="max")
+    ever_passed = found.index.isin(now.loc[passed & judged & (order > 0.05), "test"].unique())
     was = rate_of(first[~recent]).set_index("test")["fail_rate"].reindex(found.index)
     found["status"] = np.select(
         [

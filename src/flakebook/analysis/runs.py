@@ -40,7 +40,11 @@ def reds(history: History) -> pd.DataFrame:
     """The last row of each test that turned a job red. Where no verdict is known, that row's outcome stands in."""
     rows = history.rows
     key = ["run", "job", "test"]
-    suspects = rows[rows["test"].isin(rows.loc[rows["outcome"].isin(FAILURES) | rows["verdict"].isin(FAILURES), "test"])]
-    last = suspects.sort_values(["trial", "attempt"], kind="stable").drop_duplicates([*key, "trial"], keep="last")
+    suspects = rows[
+        rows["test"].isin(rows.loc[rows["outcome"].isin(FAILURES) | rows["verdict"].isin(FAILURES), "test"])
+    ]
+    last = suspects.sort_values(["trial", "attempt"], kind="stable").drop_duplicates(
+        [*key, "trial"], keep="last"
+    )
     failed = last["verdict"].isin(FAILURES) | (last["verdict"].isna() & last["outcome"].isin(FAILURES))
     return last[failed & last["blocking"]].drop_duplicates(key, keep="last").sort_index()

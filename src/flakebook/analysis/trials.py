@@ -67,7 +67,9 @@ def _branch_broke(history: History, first: pd.DataFrame) -> pd.Series:
     rows = first[first["test"].isin(suspects) & ~first["in_incident"]]
     if rows.empty:
         return broke
-    code = rows["tree"].astype(object).fillna(rows["commit"].astype(object)).fillna(rows["run"].astype(object))
+    code = (
+        rows["tree"].astype(object).fillna(rows["commit"].astype(object)).fillna(rows["run"].astype(object))
+    )
     ever_passed = (~rows["failed"] | rows["recovered"]).groupby([rows["test"], code]).transform("any")
     dead = ~ever_passed & ~on_main(history, rows)
     elsewhere = rows["failed"].where(~dead).astype(float).groupby(rows["test"]).transform("mean").fillna(0)

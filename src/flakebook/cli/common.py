@@ -13,7 +13,9 @@ Pattern = Annotated[
 ]
 Columns = Annotated[
     list[str] | None,
-    typer.Option("--column", metavar="OURS=YOURS", help="Your table's name for a column, such as test=case_id."),
+    typer.Option(
+        "--column", metavar="OURS=YOURS", help="Your table's name for a column, such as test=case_id."
+    ),
 ]
 MainBranch = Annotated[str | None, typer.Option(help="The branch believed good. By default it is guessed.")]
 

@@ -13,7 +13,9 @@ from flakebook.cli.common import Columns, MainBranch, Pattern, open_history, war
 
 
 def command(
-    paths: Annotated[list[str] | None, typer.Argument(help="Reports or folders. With none, the sample.")] = None,
+    paths: Annotated[
+        list[str] | None, typer.Argument(help="Reports or folders. With none, the sample.")
+    ] = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The page to write.")] = Path("report.html"),
     pattern: Pattern = None,
     columns: Columns = None,

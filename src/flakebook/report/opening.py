@@ -41,7 +41,10 @@ def html(history: History) -> str:
 def _limits(history: History) -> list[str]:
     first, rows = first_attempts(history), history.rows
     notes = []
-    for column, where in (("in_incident", "in provider incidents"), ("branch_broke", "on branches that broke a test")):
+    for column, where in (
+        ("in_incident", "in provider incidents"),
+        ("branch_broke", "on branches that broke a test"),
+    ):
         if count := first[column].sum():
             notes.append(_say("The rates leave out {n:#failure} {where}.", n=count, where=where))
     if rows["commit"].isna().all():
@@ -53,11 +56,15 @@ def _limits(history: History) -> list[str]:
         )
     if not (rows["attempt"] > 1).any():
         notes.append(
-            _say("These reports show no retries. If your runner retries but reports only the last attempt, "
-                 "the true flake rates are higher.")
+            _say(
+                "These reports show no retries. If your runner retries but reports only the last attempt, "
+                "the true flake rates are higher."
+            )
         )
     if not history.problems.empty:
-        notes.append(show.table_html(history.problems, {"File": "{source:code}", "Problem": "{problem}"}, limit=25))
+        notes.append(
+            show.table_html(history.problems, {"File": "{source:code}", "Problem": "{problem}"}, limit=25)
+        )
     return notes
 
 
