@@ -1,0 +1,125 @@
+"""An empty project into which recipes are pasted, run by the real pytest in a subprocess."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+from support import RECIPES, ROOT, missing
+
+PYTESTS = ["current", "8.4"]
+PLUGINS = {
+    "asyncio": "pytest_asyncio.plugin",
+    "rerunfailures": "pytest_rerunfailures",
+    "timeout": "pytest_timeout",
+    "xdist": "xdist.plugin",
+}
+
+
+def side_install(version):
+    """A folder holding that pytest alone, to go ahead of the environment's on the path."""
+    folder = ROOT / ".cache" / f"pytest-{version}"
+    if folder.exists():
+        return folder
+    folder.parent.mkdir(exist_ok=True)
+    uv = shutil.which("uv")
+    pip = [uv, "pip", "install", "-p", sys.executable] if uv else [sys.executable, "-m", "pip", "install"]
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        fresh = Path(scratch, "pytest")
+        command = [*pip, "--no-deps", "--target", fresh, f"pytest=={version}.*"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode:
+            missing(f"pytest {version} could not be installed: {done.stderr}")
+        try:
+            fresh.rename(folder)  # atomic, so nobody sees half an install
+        except OSError:
+            if not folder.exists():  # otherwise another process got there first
+                raise
+    return folder
+
+
+@dataclass
+class Case:
+    """One test as the JUnit report gives it."""
+
+    verdict: str = "passed"
+    text: str = ""
+    draws: list = field(default_factory=list)
+
+    @property
+    def story(self):
+        """The draws as "trial.attempt outcome", such as "1.1 error, 1.2 passed"."""
+        return ", ".join(f"{d['trial']}.{d['attempt']} {d['outcome']}" for d in self.draws)
+
+
+@dataclass
+class Result:
+    code: int
+    output: str
+    report: Path
+    cases: dict  # by test name, so give a project's tests different names
+
+    def __getitem__(self, name):
+        assert name in self.cases, self.output
+        return self.cases[name]
+
+
+def read_cases(report):
+    cases = {}
+    for element in ElementTree.parse(report).iter("testcase"):
+        case = cases.setdefault(element.get("name"), Case())
+        for tag, verdict in [("skipped", "skipped"), ("failure", "failed"), ("error", "error")]:
+            for child in element.findall(tag):
+                case.verdict = "xfailed" if child.get("type") == "pytest.xfail" else verdict
+                case.text += f"{child.get('message')}\n{child.text}\n"
+        records = element.findall("properties/property[@name='flakebook.draw']")
+        case.draws = [json.loads(record.get("value")) for record in records] or case.draws
+    return cases
+
+
+class Project:
+    def __init__(self, folder, pytest="current"):
+        self.folder, self.pytest = Path(folder), pytest
+        self.write("pytest.ini", "[pytest]\naddopts = --strict-markers\n")
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text), encoding="utf-8")
+        return self
+
+    def paste(self, recipe, to="conftest.py"):
+        """Copy docs/recipes/python/<recipe>.py."""
+        return self.write(to, (RECIPES / "python" / f"{recipe}.py").read_text(encoding="utf-8"))
+
+    def plug(self, *recipes):
+        """Copy recipes under their own names, and list them in `pytest_plugins`."""
+        for recipe in recipes:
+            self.paste(recipe, to=f"{recipe}.py")
+        return self.write("conftest.py", f"pytest_plugins = {list(recipes)}\n")
+
+    def run(self, *args, plugins=(), env=None):
+        """Run pytest with only the named plugins. `env` adds to the environment."""
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PYTEST_", "OPENAI_"))}
+        inherited["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        inherited["PYTHONPATH"] = "" if self.pytest == "current" else str(side_install(self.pytest))
+        report = self.folder / "reports" / "junit.xml"
+        report.unlink(missing_ok=True)
+        command = [sys.executable, "-m", "pytest", f"--junitxml={report}", "--basetemp=.tmp", "--color=no"]
+        command += [f"-p{PLUGINS.get(name, name)}" for name in plugins]
+        done = subprocess.run(
+            [*command, *args],
+            cwd=self.folder,
+            env=inherited | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        cases = read_cases(report) if report.exists() else {}
+        return Result(done.returncode, done.stdout + done.stderr, report, cases)

@@ -1,0 +1,174 @@
+"""A scripted model provider on loopback, for the real OpenAI SDK.
+
+    with Provider([Fault(429), "billing"]) as provider:
+        project.run(env=provider.env)
+
+A script is a list of steps, one per request, whose last step repeats. A step is the reply's text, a
+`ToolCall`, a `Fault`, `HANG`, `DROP`, a `BrokenStream`, or a function from the request's body to one of
+those. A dict of scripts by model name lets many tests share a server.
+"""
+
+import json
+import re
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HANG, DROP = object(), object()
+
+# The type and code of OpenAI's error body for each status.
+ERRORS = {
+    400: ("invalid_request_error", "context_length_exceeded", "The messages are too long for this model."),
+    401: ("invalid_request_error", "invalid_api_key", "Incorrect API key provided."),
+    404: ("invalid_request_error", "model_not_found", "The model does not exist."),
+    429: ("requests", "rate_limit_exceeded", "Rate limit reached for requests."),
+    500: ("server_error", None, "The server had an error while processing your request."),
+    503: ("server_error", None, "The engine is currently overloaded, please try again later."),
+}
+
+
+@dataclass
+class Fault:
+    status: int
+    retry_after: object = None
+    error: tuple | None = None
+
+    @property
+    def body(self):
+        kind, code, message = self.error or ERRORS.get(self.status) or ERRORS[500]
+        return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+
+NO_QUOTA = Fault(429, error=("insufficient_quota", "insufficient_quota", "You exceeded your current quota."))
+
+
+@dataclass
+class ToolCall:
+    name: str
+    arguments: dict
+
+
+@dataclass
+class BrokenStream:
+    """Stream `text`, then `HANG`, `DROP` or send a `Fault`'s body as an event."""
+
+    text: str
+    then: object
+
+
+@dataclass
+class Request:
+    headers: dict
+    body: dict
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        self.close_connection = True
+        self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path != "/v1/chat/completions":
+            return self.send_json(404, {"error": {"message": f"Invalid URL (POST {self.path})"}})
+        step = self.server.take(Request({k.lower(): v for k, v in self.headers.items()}, self.body))
+        if step is HANG:
+            self.server.closing.wait()
+        elif isinstance(step, Fault):
+            wait = {} if step.retry_after is None else {"Retry-After": step.retry_after}
+            self.send_json(step.status, step.body, wait)
+        elif step is not DROP:
+            (self.stream if self.body.get("stream") else self.reply)(step)
+
+    def start(self, status, headers):
+        self.send_response(status)
+        for name, value in (headers | {"Connection": "close"}).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def send_json(self, status, body, headers=None):
+        data = json.dumps(body).encode()
+        self.start(
+            status, {"Content-Type": "application/json", "Content-Length": len(data)} | (headers or {})
+        )
+        self.wfile.write(data)
+
+    def completion(self, kind, **choice):
+        head = {"id": "chatcmpl-1", "object": kind, "created": 0, "model": self.body["model"]}
+        return head | {"choices": [{"index": 0, "finish_reason": None} | choice]}
+
+    def reply(self, step):
+        message, finish = {"role": "assistant", "content": step}, "stop"
+        if isinstance(step, ToolCall):
+            function = {"name": step.name, "arguments": json.dumps(step.arguments)}
+            message |= {
+                "content": None,
+                "tool_calls": [{"id": "call_1", "type": "function", "function": function}],
+            }
+            finish = "tool_calls"
+        self.send_json(200, self.completion("chat.completion", message=message, finish_reason=finish))
+
+    def event(self, data):
+        line = f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode()
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(line), line))
+
+    def delta(self, finish=None, **delta):
+        self.event(self.completion("chat.completion.chunk", delta=delta, finish_reason=finish))
+
+    def stream(self, step):
+        self.start(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        self.delta(role="assistant")
+        if isinstance(step, ToolCall):
+            function = {"name": step.name, "arguments": ""}
+            self.delta(tool_calls=[{"index": 0, "id": "call_1", "type": "function", "function": function}])
+            for piece in pieces(json.dumps(step.arguments)):
+                self.delta(tool_calls=[{"index": 0, "function": {"arguments": piece}}])
+        else:
+            for piece in pieces(getattr(step, "text", step)):
+                self.delta(content=piece)
+        if not isinstance(step, BrokenStream):
+            self.delta(finish="tool_calls" if isinstance(step, ToolCall) else "stop")
+            self.event("[DONE]")
+        elif isinstance(step.then, Fault):
+            self.event(step.then.body)
+        else:
+            if step.then is HANG:
+                self.server.closing.wait()
+            return
+        self.wfile.write(b"0\r\n\r\n")
+
+    def log_message(self, *args):
+        pass
+
+
+def pieces(text):
+    return re.findall(r"(?s).{1,4}", text)
+
+
+class Provider(ThreadingHTTPServer):
+    def __init__(self, script):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.script, self.requests = script, []
+        self.lock, self.closing = threading.Lock(), threading.Event()
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.env = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "test-key", "no_proxy": "127.0.0.1"}
+
+    def count(self, model):
+        return sum(request.body["model"] == model for request in self.requests)
+
+    def take(self, request):
+        model, by_model = request.body["model"], isinstance(self.script, dict)
+        with self.lock:
+            steps = self.script.get(model, [Fault(404)]) if by_model else self.script
+            seen = self.count(model) if by_model else len(self.requests)
+            self.requests.append(request)
+        step = steps[min(seen, len(steps) - 1)]
+        return step(request.body) if callable(step) else step
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
