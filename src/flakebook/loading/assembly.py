@@ -1,0 +1,85 @@
+"""Joins reports into one table. Text becomes integer codes as each file arrives, so memory stays small."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from flakebook import table
+from flakebook.loading.finding import Found
+from flakebook.loading.naming import short_names
+from flakebook.loading.places import Place
+from flakebook.readers.report import Report
+
+
+class Assembly:
+    """`files` are those added so far, and `zoneless` names the ones whose times had no zone."""
+
+    def __init__(self) -> None:
+        self.files: list[Found] = []
+        self.zoneless: list[str] = []
+        self._pieces: dict[str, list[NDArray[Any]]] = {name: [] for name in table.COLUMNS}
+        # Looking up a new value gives it the next code. -1 is pandas' code for null.
+        self._codes: dict[str, dict[Any, int]] = {
+            name: defaultdict(count().__next__, {None: -1}) for name in (*table.TEXT, "started_at")
+        }
+
+    def add(self, report: Report, found: Found, place: Place) -> None:
+        columns = dict(report.columns)
+        # A file that names its own runs is a history in itself. Any other gives way to what is said of it.
+        if "run" not in columns:
+            columns = {name: column for name, column in columns.items() if name not in place.facts}
+            if place.job and "job" in columns:
+                columns["job"] = [_within(place.job, job) for job in columns["job"]]
+        facts = table.DEFAULTS | place.facts | {"run": place.run, "source": found.source}
+        if place.job and "run" not in columns:
+            facts["job"] = place.job
+        for name, pieces in self._pieces.items():
+            if name in columns:
+                pieces.append(self._encode(name, columns[name]))
+            else:
+                pieces.append(np.broadcast_to(self._encode(name, [facts.get(name)]), len(report)))
+        self.files.append(found)
+        if report.zoneless if "started_at" in columns else place.zoneless:
+            self.zoneless.append(found.source)
+
+    def finish(self) -> pd.DataFrame:
+        """The table, and a column `file`: each row's position in `files`. Call it once."""
+        lengths = [len(piece) for piece in self._pieces["test"]]
+        columns: dict[str, Any] = {"file": np.arange(len(lengths), dtype="int32").repeat(lengths)}
+        for name in table.COLUMNS:
+            column = np.concatenate(self._pieces.pop(name))
+            values = list(self._codes.get(name, ()))[1:]
+            if name == "started_at":
+                columns[name] = pd.array([*values, None], dtype=table.TYPES[name])[column]
+            elif name in table.TEXT:
+                names = self._run_names(values) if name == "run" else values
+                columns[name] = pd.Categorical.from_codes(column, pd.Index(names, dtype=object))
+            else:
+                columns[name] = column
+        return pd.DataFrame(columns, copy=False)
+
+    def _encode(self, name: str, column: Sequence[Any] | pd.Categorical) -> NDArray[Any]:
+        if isinstance(column, pd.Categorical):
+            null = [table.DEFAULTS.get(name)] if column.isna().any() else []  # last, for code -1
+            encoded: NDArray[Any] = self._encode(name, [*column.categories, *null])[column.codes]
+            return encoded
+        if name in self._codes:
+            return np.fromiter(map(self._codes[name].__getitem__, column), "int32", len(column))
+        return np.array(column, dtype=table.TYPES[name])
+
+    def _run_names(self, runs: list[str | Path]) -> list[str]:
+        stated = [run for run in runs if isinstance(run, str)]
+        paths = [run for run in runs if isinstance(run, Path)]
+        names = short_names(paths, {found.path for found in self.files}, taken=stated)
+        return [run if isinstance(run, str) else names[run] for run in runs]
+
+
+def _within(outer: str, job: str) -> str:
+    """A job that a report names, such as a browser, inside the job that the report came from."""
+    return outer if job in (outer, table.DEFAULTS["job"]) else f"{outer}/{job}"

@@ -1,0 +1,44 @@
+"""One format per module, each turning a file into attempts. Readers know nothing of runs or statistics.
+
+To add a format, write a module with the two functions of `Reader` and list it in `READERS`.
+"""
+
+from typing import Protocol
+
+from flakebook.readers import delimited, junit
+from flakebook.readers.file import File
+from flakebook.readers.report import Options, Report, Unreadable
+
+
+class Reader(Protocol):
+    def recognises(self, file: File) -> bool:
+        """Whether the content is of this format. Look at `file.head` first: folders hold videos too."""
+
+    def read(self, file: File, options: Options) -> Report:
+        """The file's attempts. Raises `Unreadable` with the cause."""
+
+
+UNKNOWN_FORMAT = "not a test report in a known format"
+
+# The first to recognise a file reads it, so the loosest formats come last.
+READERS: tuple[Reader, ...] = (
+    junit,
+    delimited,
+)
+
+
+def read(file: File, options: Options) -> Report:
+    """The attempts in a file of any known format. Raises `Unreadable` with the cause."""
+    try:
+        if not file.head:
+            raise Unreadable("the file is empty")
+        reader = next((reader for reader in READERS if reader.recognises(file)), None)
+        if reader is None:
+            raise Unreadable(UNKNOWN_FORMAT)
+        report = reader.read(file, options)
+    except OSError as error:
+        raise Unreadable(error.strerror or str(error)) from error
+    if not len(report):
+        raise Unreadable("it holds no test results")
+    report.problems += file.problems
+    return report

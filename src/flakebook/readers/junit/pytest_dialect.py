@@ -1,0 +1,92 @@
+"""pytest's JUnit XML, in which one test can take several elements and a failed attempt looks like a pass."""
+
+import re
+from itertools import pairwise
+
+from flakebook import table
+from flakebook.readers import pytest_results, values
+from flakebook.readers.junit.dialect import Dialect, join
+from flakebook.readers.junit.document import Element
+from flakebook.readers.report import Attempt
+
+# junit_suite_name can change the name, but no other runner writes these attributes in this order.
+_ATTRIBUTES = ["name", "errors", "failures", "skipped", "tests", "time", "timestamp", "hostname"]
+_PHASE = re.compile(r'failed on (?:setup|teardown) with "(.*?)"?\Z', re.DOTALL)
+_RAISED = re.compile(r"^E +([\w.]+(?:Error|Exception)\b.*)", re.MULTILINE)
+
+
+class Pytest(Dialect):
+    @staticmethod
+    def recognises(suite: Element) -> bool:
+        named = any(each.get("name") in ("pytest", "pytest tests") for each in (suite, *suite.iterancestors()))
+        return named or suite.keys() == _ATTRIBUTES
+
+    def read(self, suite: Element, cases: list[Element]) -> None:
+        # Under xdist other tests come between a test's attempts, so its elements are gathered by id.
+        last: dict[str, Element] = {}
+        earlier: dict[str, list[Element]] = {}
+        for test, case in zip(self.identify(suite, cases), cases, strict=True):
+            if test in last:
+                earlier.setdefault(test, []).append(last[test])
+            last[test] = case
+        repeats = pytest_results.repeats(last)
+        trials: dict[str, list[tuple[int, list[Attempt], str | None]]] = {}
+        for test, case in last.items():
+            if len(case) or test in earlier or test in repeats or test == "(unnamed)":
+                result = self.result(test, [*earlier.get(test, ()), case])
+                if test in repeats:
+                    trials.setdefault(repeats[test][0], []).append((repeats[test][1], *result))
+                else:
+                    self.rows.add(test, *result)
+            else:
+                self.rows.add_pass(test, values.seconds(case.get("time")))
+        for test, results in trials.items():
+            self.rows.add(test, *pytest_results.as_trials(results))
+
+    def identify(self, suite: Element, cases: list[Element]) -> list[str]:
+        # A module that could not be collected has no class, and its dotted path as the name.
+        return [join(case.get("classname", ""), case.get("name", "")) for case in cases]
+
+    def attempts(self, cases: list[Element]) -> list[Attempt]:
+        # A failure and the teardown error that followed it are two elements, but one attempt.
+        cases = cases[:1] + [
+            case
+            for before, case in pairwise(cases)
+            if not (before.find("failure") is not None and _is_teardown_error(case))
+        ]
+        final = super().attempts(cases[-1:])
+        if len(final) > 1:  # its children already list the retries
+            return final
+        earlier = [self.attempt(case) for case in cases[:-1]]
+        # rerunfailures and flaky write no result for an attempt that they went on to retry.
+        retried = Attempt("failed", inferred=True, blocking=final[0].blocking)
+        return [
+            retried._replace(duration_s=each.duration_s) if each.outcome == "passed" else each
+            for each in earlier
+        ] + final
+
+    def attempt(self, case: Element) -> Attempt:
+        attempt = super().attempt(case)
+        if attempt.outcome in table.FAILURES or case.find("skipped[@type='pytest.xfail']") is None:
+            return attempt
+        if (attempt.message or "").startswith("[NOTRUN]"):
+            return attempt._replace(blocking=False)
+        return attempt._replace(outcome="failed", blocking=False)
+
+    def message(self, result: Element) -> str | None:
+        text = result.get("message", "")
+        if phase := _PHASE.match(text):
+            text = phase[1]
+        elif text == "collection failure":
+            text = [text, *_RAISED.findall(result.text or "")][-1]
+        elif not text or result.get("type", "pytest.").partition(".")[0] != "pytest":
+            return super().message(result)
+        return pytest_results.message(text)
+
+
+def _is_teardown_error(case: Element) -> bool:
+    errors = [error.get("message", "") for error in case.iterchildren("error")]
+    # "test teardown failure" is the wording before pytest 6.
+    return case.find("failure") is None and any(
+        error.startswith(("failed on teardown", "test teardown failure")) for error in errors[:1]
+    )

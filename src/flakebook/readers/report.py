@@ -1,0 +1,99 @@
+"""What every reader takes and returns, and a builder that keeps a plain pass cheap."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from flakebook import table
+
+
+class Unreadable(Exception):
+    """This file gives no attempts. The message is the cause, in one line, without the file's name."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `load` that readers need."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # the table's name -> the file's
+
+
+@dataclass
+class Report:
+    """One file's attempts.
+
+    Attributes:
+        columns: Columns of the table, of equal length, as lists or `pd.Categorical`, with None for null.
+            `test` and `outcome` are required. Only a file that is a history in itself gives `run`.
+        problems: What was repaired, guessed or left out.
+        zoneless: Whether any `started_at` had no zone.
+    """
+
+    columns: dict[str, Any]
+    problems: list[str] = field(default_factory=list)
+    zoneless: bool = False
+
+    def __len__(self) -> int:
+        return len(self.columns["test"])
+
+
+class Attempt(NamedTuple):
+    outcome: str
+    message: str | None = None
+    duration_s: float | None = None
+    trial: int = 1
+    attempt: int = 1
+    inferred: bool = False
+    blocking: bool = True
+    score: float | None = None
+
+
+def retries(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The same attempts, numbered in order."""
+    return [attempt._replace(attempt=number) for number, attempt in enumerate(attempts, 1)]
+
+
+class Rows:
+    """Builds a report's columns. Nearly all rows are plain passes, so only departures from that are stored."""
+
+    def __init__(self) -> None:
+        self._tests: list[str] = []
+        self._durations: list[float | None] = []
+        self._departures: list[tuple[int, Attempt, str | None]] = []
+        self._shared: list[tuple[int, dict[str, Any]]] = []
+
+    def share(self, **values: Any) -> None:
+        """Give these columns (`started_at`, `job`, `model`...) to every row added until the next call."""
+        self._shared.append((len(self._tests), values))
+
+    def add_pass(self, test: str, duration_s: float | None) -> None:
+        """Add a test that passed at its only attempt."""
+        self._tests.append(test)
+        self._durations.append(duration_s)
+
+    def add(self, test: str, attempts: Sequence[Attempt], verdict: str | None) -> None:
+        for attempt in attempts:
+            self._departures.append((len(self._tests), attempt, verdict))
+            self.add_pass(test, attempt.duration_s)
+
+    def columns(self) -> dict[str, Any]:
+        length = len(self._tests)
+        columns: dict[str, list[Any]] = {"test": self._tests, "duration_s": self._durations}
+        columns["outcome"], columns["verdict"] = ["passed"] * length, ["passed"] * length
+
+        def column(name: str) -> list[Any]:
+            if name not in columns:
+                columns[name] = [table.DEFAULTS.get(name)] * length
+            return columns[name]
+
+        for row, attempt, verdict in self._departures:
+            columns["verdict"][row] = verdict
+            for name, value in zip(Attempt._fields, attempt, strict=True):
+                if value != table.DEFAULTS.get(name):
+                    column(name)[row] = value
+        ends = [start for start, _ in self._shared[1:]] + [length]
+        for (start, values), end in zip(self._shared, ends, strict=False):
+            for name, value in values.items():
+                if value is not None:
+                    column(name)[start:end] = [value] * (end - start)
+        return columns
