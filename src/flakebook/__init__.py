@@ -4,5 +4,6 @@ from flakebook.analysis.flake_rates import flake_rate
 from flakebook.analysis.ranking import rank
 from flakebook.errors import InputError
 from flakebook.history import History
+from flakebook.loading import load
 
-__all__ = ["History", "InputError", "flake_rate", "rank"]
+__all__ = ["History", "InputError", "flake_rate", "load", "rank"]

@@ -7,7 +7,9 @@ from pathlib import Path
 from flakebook.readers.values import storable
 
 
-def short_names(paths: Collection[Path], files: Collection[Path], taken: Collection[str] = ()) -> dict[Path, str]:
+def short_names(
+    paths: Collection[Path], files: Collection[Path], taken: Collection[str] = ()
+) -> dict[Path, str]:
     """The shortest end of each path that no other shares. Those in `files` lose their suffix if they can."""
     choices = {}
     for path in paths:
@@ -15,4 +17,6 @@ def short_names(paths: Collection[Path], files: Collection[Path], taken: Collect
         suffixes = (path.suffix, "") if path in files else ("",)
         choices[path] = list(dict.fromkeys(end.removesuffix(suffix) for end in ends for suffix in suffixes))
     uses = Counter(name for names in choices.values() for name in names) + Counter(taken)
-    return {path: next((name for name in names if uses[name] == 1), names[-1]) for path, names in choices.items()}
+    return {
+        path: next((name for name in names if uses[name] == 1), names[-1]) for path, names in choices.items()
+    }

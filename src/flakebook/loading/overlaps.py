@@ -22,6 +22,8 @@ def resolve(rows: pd.DataFrame, files: list[Found], problems: Problems) -> pd.Da
 def _repeats_as_trials(rows: pd.DataFrame, files: list[Found], problems: Problems) -> None:
     """Within one file nothing says that a repeat was a retry, so it becomes a further trial."""
     repeated = rows.duplicated(["file", *_KEY])
+    if not repeated.any():
+        return
     test = rows.groupby(["file", "run", "job", "test"], sort=False).ngroup()
     part = rows.loc[test.isin(test[repeated]), ["trial", "attempt"]].assign(test=test)
     trials = [part["test"], part["trial"]]
@@ -30,7 +32,9 @@ def _repeats_as_trials(rows: pd.DataFrame, files: list[Found], problems: Problem
     further = part["trial"] + restarts * part.groupby("test")["trial"].transform("max")
     rows.loc[part.index, "trial"] = further.astype("int32")
     for file, number in rows.loc[repeated, "file"].value_counts(sort=False).items():
-        cause = f"repeats of a test within one run and job ({number:,}) were read as further trials, not retries"
+        cause = (
+            f"repeats of a test within one run and job ({number:,}) were read as further trials, not retries"
+        )
         problems.append((files[file].source, cause))
 
 
@@ -48,6 +52,8 @@ def _files_as_jobs(rows: pd.DataFrame, files: list[Found], problems: Problems) -
             name = names[files[file].path]
             jobs[positions[run, job, file]] = name if job == table.DEFAULTS["job"] else f"{job}/{name}"
     rows["job"] = pd.Categorical(jobs)
-    cause = f"files of one job hold the same tests, so each became a job ({clashes['file'].nunique():,} files)"
+    cause = (
+        f"files of one job hold the same tests, so each became a job ({clashes['file'].nunique():,} files)"
+    )
     problems.append((files[clashes["file"].iloc[0]].source, cause))
     return True

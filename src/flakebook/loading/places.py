@@ -82,7 +82,9 @@ class Places:
             if moment := clock.read(stamp):
                 facts["started_at"] = moment
             else:
-                self._problems.append((found.source, f"started_at {stamp!r:.60} is not a time, and was ignored"))
+                self._problems.append(
+                    (found.source, f"started_at {stamp!r:.60} is not a time, and was ignored")
+                )
         return Place(facts.pop("run", home), facts.pop("job", below or None), facts, clock.zoneless)
 
     def _run_file(self, folder: Path, report: Found) -> dict[str, str]:

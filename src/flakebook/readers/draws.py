@@ -35,7 +35,9 @@ def _attempt(text: str) -> Attempt:
     if not isinstance(record, dict) or "v" not in record:
         raise ValueError("a draw record has no version")
     if record["v"] != 1:
-        raise ValueError(f"a draw record is of version {record['v']!r:.20}, and this flakebook reads version 1")
+        raise ValueError(
+            f"a draw record is of version {record['v']!r:.20}, and this flakebook reads version 1"
+        )
     fields = {name: record[name] for name in _VALID if record.get(name) is not None}
     for name, value in ({"outcome": None} | fields).items():
         if not _VALID[name](value):

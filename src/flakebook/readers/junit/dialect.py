@@ -25,18 +25,18 @@ class Dialect:
     def __init__(self, rows: Rows, problems: list[str]) -> None:
         self.rows = rows
         self.problems = problems
-        self._seen: Counter[str] = Counter()
+        self._seen: set[str] = set()
+        self._copies: Counter[str] = Counter()
 
     @staticmethod
     def recognises(suite: Element) -> bool:
         return True
 
     def read(self, suite: Element, cases: list[Element]) -> None:
-        tests = self.identify(suite, cases)
-        self._seen.update(tests)
-        if len(self._seen) < self._seen.total():
-            tests = self._tell_apart(tests)
-        for test, case in zip(tests, cases, strict=True):
+        for test, case in zip(self.identify(suite, cases), cases, strict=True):
+            if test in self._seen:
+                test = self._tell_apart(test)
+            self._seen.add(test)
             if len(case) or case.get("status") or not case.get("name"):
                 self.rows.add(test, *self.result(test, [case]))
             else:
@@ -46,7 +46,8 @@ class Dialect:
         """Each case's id. A name alone is not unique, so the file or suite stands in for a missing class."""
         fallback = suite.get("name", "") if suite.tag != "testcase" else ""
         return [
-            join(case.get("classname") or case.get("file") or fallback, case.get("name", "")) for case in cases
+            join(case.get("classname") or case.get("file") or fallback, case.get("name", ""))
+            for case in cases
         ]
 
     def result(self, test: str, cases: list[Element]) -> tuple[list[Attempt], str | None]:
@@ -96,20 +97,14 @@ class Dialect:
             text = f"{kind}: {text}" if text else kind
         return values.message(text)
 
-    def _tell_apart(self, tests: list[str]) -> list[str]:
-        """Number the later holders of an id: runners allow two tests with one title."""
-        self._seen.subtract(tests)
-        distinct = []
-        for test in tests:
-            name = test
-            while self._seen[name]:
-                name = f"{test} #{self._seen[test] + 1}"
-                self._seen[test] += 1
-            self._seen[name] += 1
-            distinct.append(name)
-        if distinct != tests:
-            self.problems.append("tests share an id; each was read as a test of its own, marked #2, #3...")
-        return distinct
+    def _tell_apart(self, test: str) -> str:
+        """Number a later holder of an id: runners allow two tests with one title."""
+        self.problems.append("tests share an id; each was read as a test of its own, marked #2, #3...")
+        name = test
+        while name in self._seen:
+            self._copies[test] += 1
+            name = f"{test} #{self._copies[test] + 1}"
+        return name
 
 
 def join(group: str, name: str) -> str:

@@ -70,5 +70,7 @@ def _reference(match: re.Match[str]) -> str:
     code = int(match[1]) if match[1] else int(match[2], 16)
     if code == 0x1B:
         return "#x1B"  # as pytest spells it, so that the whole colour code is removed from a message
-    legal = code in (9, 10, 13) or 0x20 <= code < 0xD800 or 0xE000 <= code < 0xFFFE or 0xFFFF < code < 0x110000
+    legal = (
+        code in (9, 10, 13) or 0x20 <= code < 0xD800 or 0xE000 <= code < 0xFFFE or 0xFFFF < code < 0x110000
+    )
     return match[0] if legal else ""

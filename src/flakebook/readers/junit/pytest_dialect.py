@@ -18,7 +18,9 @@ _RAISED = re.compile(r"^E +([\w.]+(?:Error|Exception)\b.*)", re.MULTILINE)
 class Pytest(Dialect):
     @staticmethod
     def recognises(suite: Element) -> bool:
-        named = any(each.get("name") in ("pytest", "pytest tests") for each in (suite, *suite.iterancestors()))
+        named = any(
+            each.get("name") in ("pytest", "pytest tests") for each in (suite, *suite.iterancestors())
+        )
         return named or suite.keys() == _ATTRIBUTES
 
     def read(self, suite: Element, cases: list[Element]) -> None:
