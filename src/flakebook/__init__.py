@@ -5,5 +5,6 @@ from flakebook.analysis.ranking import rank
 from flakebook.errors import InputError
 from flakebook.history import History
 from flakebook.loading import load
+from flakebook.samples import sample
 
-__all__ = ["History", "InputError", "flake_rate", "load", "rank"]
+__all__ = ["History", "InputError", "flake_rate", "load", "rank", "sample"]
