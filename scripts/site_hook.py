@@ -44,7 +44,9 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     outputs.clear()
     for path in executed:
         outputs.update(labelled_outputs(path))
-        files.append(File.generated(config, f"notebooks/{path.name}", abs_src_path=str(path)))
+        files.append(
+            File(f"notebooks/{path.name}", str(cache.parent), config.site_dir, use_directory_urls=True)
+        )
     styles = Path(notebooks.__file__).parent / "_data" / "outputs.css"
     files.append(File.generated(config, "assets/outputs.css", abs_src_path=str(styles)))
     return files
