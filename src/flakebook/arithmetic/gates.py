@@ -121,8 +121,9 @@ def cheapest_gate(targets: Targets, *, k: int, n: int) -> Gate:
         # Prices alone can skip the best rule, which often spends most of the miss rate on passing an
         # opening streak. So also try each of the two shortest streaks that the miss rate allows.
         shortest = max(int(np.ceil(np.log(targets.miss) / np.log(targets.broken_pass))), 1)
-        for streak in (2 * n + 1, shortest, shortest + 1):
-            best = _try_prices(nearby, 2 * n, streak, targets, best)[0]
+        # A lower cap, likewise, sometimes lands closer to the targets.
+        for cap, streak in product((2 * n, 3 * n // 2, n + 1), (2 * n + 1, shortest, shortest + 1)):
+            best = _try_prices(nearby, cap, streak, targets, best)[0]
     return best
 
 
