@@ -1,0 +1,49 @@
+"""A sequential gate for pytest. Paste as conftest.py, or name it in pytest_plugins."""
+
+import json
+from collections.abc import Callable
+
+import pytest
+
+# From flakebook: voting.sequential(
+#     healthy_pass=0.9, broken_pass=0.5, false_alarm=0.01, miss=0.05).table()
+# Row f is for f failures so far: (fail below, pass at) this many passes.
+RULE = [
+    (0, 5), (0, 8), (0, 11), (2, 13), (4, 16),
+    (7, 19), (10, 21), (13, 24), (16, 26), (19, 27),
+]  # fmt: skip
+
+
+@pytest.fixture
+def gate(request: pytest.FixtureRequest) -> Callable[[Callable[[], None]], None]:
+    """Call a function that asserts, again and again, until RULE decides."""
+
+    def record(trial: int, outcome: str, error: BaseException | None = None) -> None:
+        message = f"{type(error).__name__}: {error}"[:2000] if error else None
+        draw = {"v": 1, "trial": trial, "outcome": outcome, "message": message}
+        request.node.user_properties.append(("flakebook.draw", json.dumps(draw)))
+
+    def run(draw: Callable[[], None]) -> None:
+        passes = 0
+        failures: list[BaseException] = []
+        while len(failures) < len(RULE) and passes >= RULE[len(failures)][0]:
+            if passes >= RULE[len(failures)][1]:
+                return
+            trial = passes + len(failures) + 1
+            try:
+                # A returned False, or a coroutine never awaited, would count as a pass.
+                if draw() is not None:
+                    raise TypeError("gate needs a plain function that asserts")
+            except AssertionError as error:
+                failures.append(error)
+                record(trial, "failed", error)
+            except Exception as error:
+                record(trial, "error", error)
+                raise
+            else:
+                passes += 1
+                record(trial, "passed")
+        tally = f"{passes} passed and {len(failures)} failed"
+        raise AssertionError(f"gate lost, {tally}: {failures[-1]}") from failures[-1]
+
+    return run

@@ -1,0 +1,85 @@
+import json
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from lxml import etree
+
+from flakebook.arithmetic import voting
+
+RECIPES = Path(__file__).parents[2] / "docs" / "recipes" / "python"
+GATE = voting.sequential(healthy_pass=0.9, broken_pass=0.5, false_alarm=0.01, miss=0.05)
+SCRIPTS = (np.random.default_rng(0).random((60, GATE.max_calls)) < 0.72).tolist()
+SUITE = f"""
+import pytest
+
+@pytest.mark.parametrize("script", {SCRIPTS})
+def test_scripted(gate, script):
+    def draw():
+        assert script.pop(0)
+    gate(draw)
+
+def test_outage(gate):
+    def draw():
+        raise ConnectionError("provider down")
+    gate(draw)
+
+def test_returns(gate):
+    gate(lambda: False)
+"""
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """Each test's (failure message, draw outcomes), from a real pytest run in an empty project."""
+    project = tmp_path_factory.mktemp("gate")
+    shutil.copy(RECIPES / "sequential_gate.py", project / "conftest.py")
+    shutil.copy(RECIPES / "examples" / "test_gate.py", project)
+    (project / "triage.py").write_text("def classify(ticket): return 'billing'")
+    (project / "test_suite.py").write_text(SUITE)
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--disable-plugin-autoload",
+        "--tb=line",
+        "--junitxml=junit.xml",
+    ]
+    subprocess.run(command, cwd=project, capture_output=True, check=False)
+    return {
+        case.get("name"): (
+            case.xpath("string(failure/@message)"),
+            [json.loads(value)["outcome"] for value in case.xpath(".//property/@value")],
+        )
+        for case in etree.parse(project / "junit.xml").iter("testcase")
+    }
+
+
+def test_the_pasted_rule_is_the_packages():
+    assert runpy.run_path(str(RECIPES / "sequential_gate.py"))["RULE"] == GATE.table()
+
+
+def test_it_stops_where_the_package_does(results):
+    verdicts = set()
+    for number, script in enumerate(SCRIPTS):
+        draws = []
+        while not (verdict := GATE.decide(passes=draws.count("passed"), failures=draws.count("failed"))):
+            draws.append("passed" if script[len(draws)] else "failed")
+        message, recorded = results[f"test_scripted[script{number}]"]
+        assert recorded == draws
+        assert "gate lost" in message if verdict == "fail" else not message
+        verdicts.add(verdict)
+    assert verdicts == {"pass", "fail"}
+
+
+def test_the_example_passes(results):
+    assert results["test_refund_is_billing"] == ("", ["passed"] * 5)
+
+
+def test_other_errors_are_not_votes(results):
+    assert results["test_outage"] == ("ConnectionError: provider down", ["error"])
+    assert results["test_returns"] == ("TypeError: gate needs a plain function that asserts", ["error"])
