@@ -1,0 +1,50 @@
+"""A vote for each flaky test in a history, or the reason why it should not have one."""
+
+import pandas as pd
+
+from flakebook.analysis.retrying import independence
+from flakebook.arithmetic import voting
+from flakebook.history import History
+
+
+def votes_per_test(
+    history: History, *, broken_pass: float, false_alarm: float, miss: float, most: int = 40
+) -> pd.DataFrame:
+    """The smallest vote, of up to `most` draws, that tells each flaking test from one that passes `broken_pass`.
+
+    Each vote is sized for the top of the flake rate's interval, so that a lucky history does not buy too small a vote.
+
+    Returns:
+        `rank`'s rows for flaking tests, with `k`, `n`, the mean `calls` at the measured rate, and `obstacle`. Where
+        the first three are null, the last says why: `worsened` (a vote would accept the damage as normal), `sticky`
+        (its draws are not independent), `too_flaky` (no such vote exists at the measured rate) or `too_few_runs` (one
+        exists at the measured rate, but not at the top of the interval).
+    """
+
+    def vote_for(fail_rate: float) -> voting.Vote | None:
+        if 0 < broken_pass < 1 and 1 - fail_rate <= broken_pass:  # design explains any other bad value
+            return None
+        try:
+            return voting.design(
+                healthy_pass=1 - fail_rate,
+                broken_pass=broken_pass,
+                false_alarm=false_alarm,
+                miss=miss,
+                max_draws=most,
+            )
+        except voting.TooManyDraws:
+            return None
+
+    def advise(status: str, sticky: bool, fail_rate: float, fail_high: float) -> dict[str, float | str]:
+        if status == "worsened" or sticky:
+            return {"obstacle": "sticky" if sticky else "worsened"}
+        vote = vote_for(fail_high)
+        if vote is None:
+            return {"obstacle": "too_few_runs" if vote_for(fail_rate) else "too_flaky"}
+        calls = voting.expected_calls(k=vote.k, n=vote.n, pass_rate=1 - fail_rate)
+        return {"k": vote.k, "n": vote.n, "calls": calls}
+
+    found = independence(history).sort_values("fail_rate", ascending=False, kind="stable", ignore_index=True)
+    facts = found[["status", "sticky", "fail_rate", "fail_high"]].itertuples(index=False)
+    types = {"k": float, "n": float, "calls": float, "obstacle": "str"}
+    return found.join(pd.DataFrame([advise(*row) for row in facts], columns=list(types)).astype(types))
