@@ -2,9 +2,10 @@
 
 from flakebook.analysis.flake_rates import flake_rate
 from flakebook.analysis.ranking import rank
+from flakebook.choice import choose
 from flakebook.errors import InputError
 from flakebook.history import History
 from flakebook.loading import load
 from flakebook.samples import sample
 
-__all__ = ["History", "InputError", "flake_rate", "load", "rank", "sample"]
+__all__ = ["History", "InputError", "choose", "flake_rate", "load", "rank", "sample"]
