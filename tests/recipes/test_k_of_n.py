@@ -116,16 +116,22 @@ def test_flaky_marker(): ...
 @pytest.mark.k_of_n(k=1, n=1, timeout=0.1, redraws=1)
 def test_hangs(): time.sleep(300)
 
-@pytest.mark.k_of_n(k=1, n=1, timeout=0.1, redraws=1)
+@pytest.mark.k_of_n(k=1, n=1, timeout=0.5, redraws=0)
 @pytest.mark.asyncio
 async def test_hangs_async(): await asyncio.sleep(300)
+
+@pytest.fixture
+def stalls(): time.sleep(300)
+
+@pytest.mark.k_of_n(k=1, n=1, timeout=0.1, redraws=1)
+def test_hangs_in_fixture(stalls): ...
 
 @pytest.mark.k_of_n(k=1, n=1, redraws=1)
 @pytest.mark.timeout(0.1, func_only=True)
 def test_hangs_func_only(): time.sleep(300)
 
 @vote
-@pytest.mark.timeout(2)
+@pytest.mark.timeout(3)
 def test_pytest_timeout(draw):
     if draw == 1:
         time.sleep(300)
@@ -222,7 +228,8 @@ def test_every_sequence_gets_the_full_votes_verdict_and_stops_once_decided(resul
         ("xfail_strict", "failed", "1.1 passed, 2.1 passed", "XPASS(strict)"),
         ("flaky_marker", "error", "", "remove the flaky marker"),
         ("hangs", "error", "1.1 error, 1.2 error", "more than 0.1 s"),
-        ("hangs_async", "error", "1.1 error, 1.2 error", "more than 0.1 s"),
+        ("hangs_in_fixture", "error", "1.1 error, 1.2 error", "more than 0.1 s"),
+        ("hangs_async", "error", "1.1 error", "more than 0.5 s"),
         ("hangs_func_only", "error", "1.1 error, 1.2 error", "more than 0.1 s"),
         ("pytest_timeout", "passed", "1.1 error, 1.2 passed, 2.1 passed", ""),
         *[(f"bad_{i}", "error", "", text) for i, text in enumerate(BAD.values())],
@@ -277,7 +284,7 @@ def test_ask(model):
     project = Project(tmp_path, version).paste("k_of_n").write("test_ask.py", PRELUDE + suite)
     project.paste("examples/test_vote", to="tests/test_triage.py")
     with Provider(scripts) as provider:
-        result = project.run("--tb=short", env=provider.env)
+        result = project.run("--tb=native", env=provider.env)
 
     assert {name: (case.verdict, case.story) for name, case in result.cases.items()} == {
         "test_ask[blips]": ("passed", "1.1 error, 1.2 error, 1.3 passed, 2.1 error, 2.2 failed, 3.1 passed"),

@@ -4,10 +4,11 @@ Paste this file as conftest.py, or save it as k_of_n.py and name it in `pytest_p
 It needs pytest 8.4 or later. Each draw gets fresh per-test fixtures and leaves a record
 in the JUnit report. The vote stops as soon as it is decided. Options:
 
-    timeout=30          seconds for each draw's test body; an overrun is not a vote
+    timeout=30          seconds for each draw's body, and for each per-test fixture
     redraws=2           redraws in a row after an overrun or a transient provider error
     after_failure=True  a first pass is enough; a first failure starts a fresh vote
 
+An overrun or a provider error is not a vote. If the redraws run out, the test errors.
 xfail applies to the verdict. pytest-timeout's limit applies afresh to each draw's
 set-up, body and teardown (on Windows, to the whole vote). --reruns leaves votes alone.
 """
@@ -121,7 +122,8 @@ def provider_error(error: BaseException | None) -> BaseException | None:
 def worth_redrawing(error: BaseException) -> bool:
     status = getattr(error, "status_code", None) or 200  # a stream fails after its 200
     refused = 400 <= status < 500 and status not in (408, 429)
-    return not refused and "insufficient_quota" not in str(getattr(error, "body", ""))
+    no_credit = "insufficient_quota" in f"{error} {getattr(error, 'body', '')}"
+    return not (refused or no_credit)
 
 
 def record(item: pytest.Item, **fields: Any) -> None:
@@ -306,6 +308,17 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     vote = read_marker(item)
     with deadline(vote and (vote.timeout or item.stash.get(BODY_LIMIT, None))):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, Any, Any]:
+    # Wider fixtures are exempt: starting a server may take far longer than a draw.
+    vote = read_marker(request.node) if request.scope == "function" else None
+    limit = vote and vote.timeout
+    if limit and signal.getitimer(signal.ITIMER_REAL)[0]:
+        limit = None  # a deadline is running already
+    with deadline(limit):
         return (yield)
 
 

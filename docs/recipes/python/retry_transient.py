@@ -43,12 +43,12 @@ def class_names(error: BaseException) -> set[str]:
 def is_transient(error: BaseException) -> bool:
     if "APIError" in class_names(error):
         status = getattr(error, "status_code", None) or 200
-        body = str(getattr(error, "body", ""))
+        text = f"{error} {getattr(error, 'body', '')}"
         if status == 429:
-            return "insufficient_quota" not in body  # no credit: waiting cannot help
+            return "insufficient_quota" not in text  # no credit: waiting cannot help
         if status >= 400:
             return status == 408 or status >= 500
-        if any(kind in body for kind in TRANSIENT_IN_STREAM):
+        if any(kind in text for kind in TRANSIENT_IN_STREAM):
             return True
     return bool(class_names(error) & TRANSIENT)
 
