@@ -4,6 +4,8 @@ import pytest
 from support.project import PYTESTS, Project
 from support.provider import DROP, NO_QUOTA, Fault, Provider
 
+import flakebook as fb
+
 PRELUDE = """
 import asyncio, collections, itertools, sys, time, unittest
 import pytest
@@ -248,6 +250,19 @@ def test_a_lost_vote_shows_the_tally_and_each_failure(result):
     for trial in (1, 3, 4):
         assert f"trial {trial}: AssertionError: wrong label in draw {trial}" in case.text
     assert case.draws[0]["message"].startswith("AssertionError: wrong label in draw 1")
+
+
+def test_load_sees_each_draw_as_a_trial(result):
+    history = fb.load(result.report)
+    assert not history.problems.problem.str.contains("record").any()
+    for name, case in result.cases.items():
+        rows = history.attempts[history.attempts.test.str.endswith(name)]
+        if case.draws:
+            seen = [(row.trial, row.attempt, row.outcome, row.blocking) for row in rows.itertuples()]
+            assert seen == [
+                (d["trial"], d["attempt"], d["outcome"], d.get("blocking", True)) for d in case.draws
+            ]
+            assert set(rows.verdict) == {"failed" if case.verdict == "xfailed" else case.verdict}, name
 
 
 def test_wider_fixtures_are_kept_on_the_last_test(project, result):

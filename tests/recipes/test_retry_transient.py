@@ -7,6 +7,8 @@ from openai import OpenAI
 from support.project import PYTESTS, Project
 from support.provider import DROP, HANG, NO_QUOTA, BrokenStream, Fault, Provider, ToolCall
 
+import flakebook as fb
+
 RECOVERS = ("passed", "1.1 error, 1.2 passed")
 REFUSED = ("failed", "1.1 error")
 # Each runs through the sync and the async client: script, verdict, attempts, first message.
@@ -206,6 +208,15 @@ def test_retries_inside_a_vote_keep_the_draws_trial(combined):
 
 def test_attempts_keep_counting_through_a_rerun(combined):
     assert combined["test_rerun"].story == "1.1 error, 1.2 failed, 1.3 passed"
+
+
+@pytest.mark.parametrize("name", ["test_vote", "test_rerun"])
+def test_load_sees_every_attempt_once(combined, name):
+    attempts = fb.load(combined.report).attempts
+    rows = attempts[attempts.test.str.endswith(name)]
+    assert ", ".join(f"{r.trial}.{r.attempt} {r.outcome}" for r in rows.itertuples()) == combined[name].story
+    assert set(rows.verdict) == {"passed"}
+    assert rows.message.iloc[0].startswith("InternalServerError")
 
 
 def test_the_sdk_reads_the_providers_tool_calls_whole_and_streamed():
