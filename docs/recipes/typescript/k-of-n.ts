@@ -12,10 +12,12 @@ export interface Vote {
   n: number;
   /** A first pass ends the test. Only after a first failure are n fresh draws taken. */
   afterFailure?: boolean;
-  /** How many draws lost to provider errors are taken again, over the whole vote. */
-  maxRedraws?: number;
-  /** Milliseconds for each draw. A draw that overruns is a failed vote. */
+  /** Milliseconds for each draw. An overrun is not a vote. */
   timeout?: number;
+  /** Redraws in a row after an overrun or a transient provider error. */
+  redraws?: number;
+  /** The pause before a first redraw. It doubles each time. */
+  pauseMs?: number;
 }
 
 type Task = vitest.RunnerTestCase;
@@ -25,14 +27,20 @@ type Thrown = { message: string; [field: string]: any };
 type Cursor = { trial: number; attempt: number; blocking?: boolean; managed?: boolean };
 
 const CURSOR = Symbol.for("flakebook.cursor");
+const BEFORE_4_1 = !("TestRunner" in vitest);
 const AGAIN = { name: "Error", message: "The vote needs another draw" };
+const { setTimeout } = globalThis; // taken now, before a test can fake it
 let votes = 0;
 
 export function kOfN(vote: Vote): vitest.TestOptions {
-  const { k, n, afterFailure = false, maxRedraws = n, timeout, ...unknown } = vote;
-  if (![k, n, maxRedraws].every(Number.isInteger) || k < 1 || k > n || maxRedraws < 0) {
-    const got = `got k=${k}, n=${n}, maxRedraws=${maxRedraws}`;
-    throw new Error(`kOfN needs whole numbers, 1 <= k <= n and maxRedraws >= 0; ${got}`);
+  const { k, n, timeout, ...rest } = vote;
+  const { afterFailure = false, redraws = 2, pauseMs = 1000, ...unknown } = rest;
+  if (![k, n, redraws].every(Number.isInteger) || k < 1 || k > n || redraws < 0) {
+    const got = `got k=${k}, n=${n}, redraws=${redraws}`;
+    throw new Error(`kOfN needs whole numbers, 1 <= k <= n and redraws >= 0; ${got}`);
+  }
+  if (!((timeout ?? 1) > 0 && pauseMs >= 0)) {
+    throw new Error("kOfN needs timeout > 0 and pauseMs >= 0, in milliseconds");
   }
   for (const name in unknown) throw new Error(`kOfN has no option "${name}"`);
 
@@ -41,15 +49,30 @@ export function kOfN(vote: Vote): vitest.TestOptions {
   const ballot = (task: Task) => {
     if ((task.meta as { kOfN?: number }).kOfN !== id) return undefined;
     if (!ballots.has(task)) {
-      ballots.set(task, new Ballot(task, { k, n, afterFailure, maxRedraws }));
+      ballots.set(task, new Ballot(task, { k, n, afterFailure, redraws, pauseMs }));
     }
     return ballots.get(task);
   };
   // Both hooks watch the draw, because a broken hook of yours can cut off either one.
   vitest.beforeEach(({ task }) => ballot(task)?.beforeBody());
   vitest.afterEach(({ task }) => ballot(task)?.afterBody());
-  const options = { retry: n + maxRedraws, repeats: 0, meta: { kOfN: id } };
-  return timeout === undefined ? options : { ...options, timeout };
+  const meta = { kOfN: id } as Task["meta"];
+  const options = { retry: (n + 1) * (redraws + 1), repeats: 0, meta };
+  const all = timeout === undefined ? options : { ...options, timeout };
+  return BEFORE_4_1 ? keepThroughExtend(all, id) : all;
+}
+
+/** In Vitest 3.2 a test.extend test drops every option but `timeout`. So mark that with
+ * a fraction of a millisecond, and give the rest back to the tests that carry it. */
+function keepThroughExtend(options: vitest.TestOptions, id: number): vitest.TestOptions {
+  const ms = options.timeout ?? (globalThis as any).__vitest_worker__.config.testTimeout;
+  const mark = Math.min(ms || Infinity, 1e9) + id / 1e5;
+  const restore = (task: any): void => {
+    if (task.timeout === mark) Object.assign(task, options, { timeout: ms });
+    task.tasks?.forEach(restore);
+  };
+  vitest.beforeAll(restore);
+  return Object.defineProperty(options, "timeout", { value: mark });
 }
 
 class Ballot {
@@ -57,8 +80,8 @@ class Ballot {
   private vote: Required<Omit<Vote, "timeout">>;
   private cursor: Cursor;
   private passes = 0;
-  private failures: Thrown[] = [];
-  private redraws = 0;
+  private failures = 0;
+  private invalid = 0; // draws since the last valid one
   private abort?: AbortController;
   private started = process.uptime(); // the one clock that fake timers leave alone
   private draw?: { setUp?: boolean; beforeTeardown?: number };
@@ -96,7 +119,7 @@ class Ballot {
   }
 
   private async judge(): Promise<void> {
-    const { k, n, afterFailure, maxRedraws } = this.vote;
+    const { k, n, afterFailure, redraws, pauseMs } = this.vote;
     const { setUp, beforeTeardown = 0 } = this.draw!;
     const errors = this.errors();
     this.draw = undefined;
@@ -106,7 +129,8 @@ class Ballot {
       return this.record("skipped");
     }
 
-    const own = errors.filter((error) => !providerError(error));
+    const own = errors.filter((error) => !noAnswer(error));
+    // A fixture that throws after an await leaves no such frame, and so loses the draw.
     const broken = own.find(
       (error) =>
         !setUp ||
@@ -115,26 +139,31 @@ class Ballot {
     );
     if (broken) {
       await this.record("error", broken);
-      return this.lose("no vote, as set-up or teardown failed", broken);
+      return this.lose("no verdict, as set-up or teardown failed", broken);
     }
     if (errors.length && !own.length) {
-      const cause = providerError(errors[0]!)!;
+      const cause = noAnswer(errors[0]!)!;
       await this.record("error", cause);
-      if (transient(cause) && this.redraws++ < maxRedraws) return this.again();
-      const why = transient(cause) ? `after ${maxRedraws} redraws` : "from the provider";
-      return this.lose(`could not get a valid draw ${why}`, cause);
+      if (!transient(cause) || ++this.invalid > redraws) {
+        return this.lose("no verdict, for want of a valid draw", cause);
+      }
+      const pause = Math.min(pauseMs * 2 ** (this.invalid - 1), 30_000);
+      await new Promise((wake) => setTimeout(wake, pause));
+      this.started = process.uptime();
+      return this.again();
     }
 
+    this.invalid = 0;
     const failure = own[0];
     await this.record(failure ? "failed" : "passed", failure);
     const screening = afterFailure && this.cursor.trial === 1;
     Object.assign(this.cursor, { trial: this.cursor.trial + 1, attempt: 1 });
     if (screening) return failure ? this.again() : this.end("pass");
-    if (failure) this.failures.push(failure);
+    if (failure) this.failures++;
     else this.passes++;
     if (this.passes >= k) return this.end("pass");
-    if (this.failures.length <= n - k) return this.again();
-    this.lose(`lost, ${this.passes} passed and ${this.failures.length} failed`, failure!);
+    if (this.failures <= n - k) return this.again();
+    this.lose(`vote lost, ${this.passes} passed and ${this.failures} failed`, failure!);
   }
 
   private again(): void {
@@ -157,13 +186,13 @@ class Ballot {
     const { task, vote } = this;
     const message = `${vote.k} of ${vote.n}: ${why}. ${describe(cause)}`;
     this.end("fail", [{ ...cause, name: "VoteError", message }]);
-    if ("TestRunner" in vitest) {
+    if (!BEFORE_4_1) {
       Object.assign(task, { retry: { count: 0, condition: /(?!)/ } }); // never matches
       return;
     }
     // Before Vitest 4.1 only a pass leaves the retry loop. `fails` is read straight
     // after the loop, which is the moment to put the failure back.
-    task.result!.state = "pass";
+    ((task as any).onFailed ??= []).unshift(() => (task.result!.state = "pass"));
     const get = () => void (task.result!.state = "fail");
     Object.defineProperty(task, "fails", { get, enumerable: false, configurable: true });
   }
@@ -195,13 +224,15 @@ function describe(error: Thrown): string {
   return `${typeOf(error)}: ${error.message}`;
 }
 
-/** The SDK error behind a failure, if any. Add your own client's errors here. */
-function providerError(error: Thrown, depth = 0): Thrown | undefined {
+/** The overrun or SDK error behind a failure, if any. Add your own client's here. */
+function noAnswer(error: Thrown, depth = 0): Thrown | undefined {
   if (!error || typeof error !== "object" || depth > 5) return undefined;
   if (typeOf(error) === "AssertionError") return undefined;
+  if (/^Test timed out in [\d.]+ms/.test(error.message)) return error;
+  if (describe(error) === "TypeError: terminated") return error; // a stream was cut
   const http = error.status >= 400 && "headers" in error;
   if (http || /^API(Connection(Timeout)?)?Error$/.test(typeOf(error))) return error;
-  return providerError(error.cause, depth + 1);
+  return noAnswer(error.cause, depth + 1);
 }
 
 /** Drawing again cannot mend a wrong key, a retired model or an empty account. */

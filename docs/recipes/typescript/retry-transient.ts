@@ -59,7 +59,8 @@ export async function retryTransient<T>(
     try {
       return await call();
     } catch (error) {
-      if (timedOut() || typeOf(error) === "AssertionError" || !retryIf(error)) throw error;
+      const assertion = typeOf(error) === "AssertionError";
+      if (timedOut() || assertion || !retryIf(error)) throw error;
       if (attempt === attempts) {
         // Not recorded here: it ends the test, and so becomes the test's last record.
         const message = `gave up after ${attempts} attempts. ${describe(error)}`;
@@ -121,6 +122,7 @@ async function record(task: Task, outcome: string, error?: unknown): Promise<voi
 }
 
 function fromProvider(error: any): boolean {
+  if (describe(error) === "TypeError: terminated") return true; // a stream was cut
   const http = error?.status >= 400 && "headers" in error;
   return http || /^API(Connection(Timeout)?)?Error$/.test(typeOf(error));
 }
