@@ -74,7 +74,8 @@ def test_every_sequence_of_draws_stops_once_decided(run, prefix, k, n, after_fai
         ("broken > set-up", "failed", "1.1 error", "RangeError: no database"),
         ("broken > teardown", "failed", "1.1 error", "RangeError: no database"),
         ("broken > fixture", "failed", "1.1 error", "RangeError: no database"),
-        ("broken > late fixture", "failed", "1.1 failed, 2.1 failed, 3.1 failed", "RangeError: no database"),
+        # A stated limit: nothing tells this fixture's error from the body's.
+        ("broken > late fixture", "failed", "1.1 failed, 2.1 failed, 3.1 failed", "vote lost"),
         ("bad arguments", "passed", "", ""),
         ("redrawn", "passed", "1.1 error, 1.2 passed, 2.1 error, 2.2 error, 2.3 failed, 3.1 passed", ""),
         ("dropped", "passed", "1.1 error, 1.2 passed, 2.1 passed", ""),

@@ -5,6 +5,9 @@
 // Each draw is one turn of Vitest's own retry loop, so it has fresh hooks, fixtures
 // and a timeout of its own. Call kOfN() in the test's file, and do not replace the
 // `retry` or `meta` that it returns: without them there is no vote.
+//
+// Put set-up that can fail in beforeEach. A fixture that throws after an await counts
+// as a failed draw, and Vitest 4.1 then leaves that fixture unset in later draws.
 import * as vitest from "vitest";
 
 export interface Vote {
