@@ -61,7 +61,7 @@ show.table(
 
 # %% label="curve"
 fail_rates = np.linspace(0, 1, 201)
-names = {1: "no retry", 2: "2 attempts", 3: "3", 5: "5", 8: "8"}
+names = {1: "no retry", 2: "2", 3: "3", 5: "5", 8: "8 attempts"}
 green = pd.DataFrame(
     {name: [retries.hidden(fail_rate=f, attempts=n) for f in fail_rates] for n, name in names.items()},
     index=fail_rates,
@@ -74,10 +74,10 @@ picture = plots.lines(
     alt="Green builds against failure rate. The more attempts, the longer the curve stays near 100%.",
     label_at={
         "no retry": (0.22, 0.55),
-        "2 attempts": (0.325, 0.68),
-        "3": (0.70, 0.70),
-        "5": (0.80, 0.72),
-        "8": (0.88, 0.73),
+        "2": (0.53, 0.64),
+        "3": (0.645, 0.66),
+        "5": (0.745, 0.68),
+        "8 attempts": (0.80, 0.92),
     },
 )
 show.figure(
@@ -177,7 +177,7 @@ if not needed.empty:
         needed,
         {
             "Test": "{test:test}",
-            "Flake rate (95% interval)": "{fail_rate:%} ({fail_low:%} to {fail_high:%})",
+            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
             "Attempts": "{attempts}",
             "At top of interval": "{attempts_high}",
         },

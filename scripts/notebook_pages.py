@@ -20,6 +20,7 @@ def on_page_content(html: str, page: Page, **_: object) -> str:
         return html
     # The search finds the guide instead, which says the same in words.
     page.meta["search"] = {"exclude": True}
+    page.meta["hide"] = ["toc"]  # code needs the width
     notebook = lxml.html.fragment_fromstring(html, create_parent="div").find_class("jp-Notebook")[0]
     for name in CLUTTER:
         for element in notebook.find_class(name):

@@ -4,16 +4,19 @@ uv run python scripts/preview.py guides/retries notebooks/retries
 """
 
 import argparse
+import io
 import logging
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from browsing import VIEWS, browser, open_page, serve
 from mkdocs.commands.build import build
 from mkdocs.config import load_config
+from PIL import Image
 
 ROOT = Path(__file__).parents[1]
-SLICE_PX = 1900
+COLUMN_PX, SHEET_PX = 1900, 2300
 
 
 def main() -> None:
@@ -28,8 +31,8 @@ def main() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
     config = load_config(str(ROOT / "mkdocs.yml"), site_dir=str(out / "site"), strict=False)
     config.validation.nav.not_found = logging.INFO
-    kept = [f"!/guides/{Path(page).name}.md" for page in pages]
-    config.exclude_docs += type(config.exclude_docs).from_lines(["/guides/*.md", *kept])
+    kept = [f"!/{folder}/{Path(page).name}.md" for page in pages for folder in ("guides", "reference")]
+    config.exclude_docs += type(config.exclude_docs).from_lines(["/guides/*.md", "/reference/api.md", *kept])
     config.plugins.on_startup(command="build", dirty=False)
     build(config)
 
@@ -41,12 +44,23 @@ def main() -> None:
             print(stem.with_suffix(".txt"))
             for view in arguments.views:
                 tab = open_page(chromium, url, view)
-                width, height = tab.evaluate("[innerWidth, document.documentElement.scrollHeight]")
-                for number, top in enumerate(range(0, height, SLICE_PX), 1):
-                    path = f"{stem}-{view}-{number}.png"
-                    clip = {"x": 0, "y": top, "width": width, "height": SLICE_PX}
-                    tab.screenshot(path=path, full_page=True, clip=clip)
+                tab.add_style_tag(content=".md-header, .md-sidebar__inner { visibility: hidden }")
+                for path in in_columns(tab.locator(".md-content").screenshot(), f"{stem}-{view}"):
                     print(path)
+
+
+def in_columns(screenshot: bytes, stem: str) -> Iterator[str]:
+    """Cut a tall picture into columns, side by side on as few sheets as stay legible."""
+    page = Image.open(io.BytesIO(screenshot))
+    tops = range(0, page.height, COLUMN_PX)
+    across = SHEET_PX // page.width
+    for number, first in enumerate(range(0, len(tops), across), 1):
+        columns = tops[first : first + across]
+        sheet = Image.new("RGB", ((page.width + 8) * len(columns), min(COLUMN_PX, page.height)), "grey")
+        for place, top in enumerate(columns):
+            sheet.paste(page.crop((0, top, page.width, top + COLUMN_PX)), (place * (page.width + 8), 0))
+        sheet.save(f"{stem}-{number}.png")
+        yield f"{stem}-{number}.png"
 
 
 if __name__ == "__main__":

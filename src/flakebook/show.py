@@ -16,6 +16,7 @@ hold `code` and **bold**. The values are data, and are always escaped.
 
 from collections.abc import Mapping
 from datetime import date
+from functools import cache
 from html import escape
 from numbers import Real
 from string import Formatter
@@ -41,7 +42,10 @@ def say(template: str, /, **values: Any) -> None:
 
 
 def table(rows: pd.DataFrame, columns: Mapping[str, str], *, limit: int = 12) -> None:
-    """Show the first `limit` rows, and say how many are left. `columns` maps a heading to a cell's template."""
+    """Show the first `limit` rows, and say how many are left. `columns` maps a heading to a cell's template.
+
+    In either, whatever follows a line break is set small, underneath: the place for an interval.
+    """
     _emit(table_html(rows, columns, limit=limit), {})
 
 
@@ -64,7 +68,7 @@ def fill(template: str, values: Mapping[str, Any], *, in_table: bool = False) ->
     """The filled template as HTML, and each value as it was written there."""
     pieces: list[str] = []
     parts: dict[str, str] = {}
-    for literal, name, spec, _ in Formatter().parse(_MARKDOWN.renderInline(template)):
+    for literal, name, spec, _ in Formatter().parse(_inline(template)):
         pieces.append(literal)
         if name is not None:
             pieces.append(_format(values[name], spec or "", in_table))
@@ -80,11 +84,9 @@ def table_html(rows: pd.DataFrame, columns: Mapping[str, str], *, limit: int) ->
         return ' class="number"' if first and pd.api.types.is_numeric_dtype(rows[first]) else ""
 
     aligned = [(heading, cell, align(cell)) for heading, cell in columns.items()]
-    head = "".join(f'<th scope="col"{side}>{escape(heading)}</th>' for heading, _, side in aligned)
+    head = "".join(f'<th scope="col"{side}>{_cell(heading, {})}</th>' for heading, _, side in aligned)
     body = "".join(
-        "<tr>"
-        + "".join(f"<td{side}>{fill(cell, row, in_table=True)[0]}</td>" for _, cell, side in aligned)
-        + "</tr>"
+        "<tr>" + "".join(f"<td{side}>{_cell(cell, row)}</td>" for _, cell, side in aligned) + "</tr>"
         for row in rows.head(limit).to_dict("records")
     )
     rest = len(rows) - limit
@@ -93,6 +95,16 @@ def table_html(rows: pd.DataFrame, columns: Mapping[str, str], *, limit: int) ->
         f'<div class="fb-table {_NO_MATHS}" tabindex="0"><table class="fb">'
         f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{note}</div>"
     )
+
+
+@cache
+def _inline(template: str) -> str:
+    return str(_MARKDOWN.renderInline(template))
+
+
+def _cell(template: str, row: Mapping[str, Any]) -> str:
+    main, *below = (fill(line, row, in_table=True)[0] for line in template.split("\n"))
+    return main + "".join(f" <small>{line}</small>" for line in below)
 
 
 def _format(value: Any, spec: str, in_table: bool) -> str:

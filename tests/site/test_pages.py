@@ -90,6 +90,7 @@ def test_search_finds_a_guide(visit):
 def test_the_copy_button_gives_exactly_the_tested_file(visit):
     with visit("guides/retries/") as tab:
         tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        tab.locator("summary", has_text="conftest.py").click()
         tab.locator(".highlight", has_text="retry_transient.py").locator("[data-md-type=copy]").first.click()
         copied = tab.evaluate("navigator.clipboard.readText()")
     assert copied.rstrip() == (ROOT / "docs/recipes/python/retry_transient.py").read_text().rstrip()

@@ -10,7 +10,7 @@ from flakebook.history import History
 _TESTS = {
     "Test": "{test:test}",
     "Status": "{status}",
-    "Flake rate (95% interval)": "{fail_rate:%} ({fail_low:%} to {fail_high:%})",
+    "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
     "Runs": "{runs}",
     "Red builds per 100 runs": "{reds_per_100_runs:.1f}",
 }
