@@ -140,7 +140,7 @@ show.say(
 picture, axes = plots.canvas(
     x="Passes so far",
     y="Failures so far",
-    alt="A grid of passes against failures. A diagonal band means draw again; above it is red, and below it green.",
+    alt="A grid of passes against failures. In a diagonal band the gate draws again; above it fails, below it passes.",
 )
 marks = {"pass": ("o", plots.BLUE, 5), "fail": ("X", plots.ORANGE, 6), None: (".", plots.GREY, 4)}
 reached = [(0, 0)]
@@ -267,15 +267,16 @@ else:
 
 # %% label="per_test"
 if not affordable.empty:
+    # \xa0 is a space that a narrow screen will not break.
     show.table(
         affordable,
         {
             "Test": "{test:test}",
-            "Flake rate (95% interval)": "{fail_rate:%} ({fail_low:%} to {fail_high:%})",
-            "Vote": "{k}\N{NO-BREAK SPACE}of\N{NO-BREAK SPACE}{n}",
+            "Flake rate (95% interval)": "{fail_rate:%} ({fail_low:%}\xa0to\xa0{fail_high:%})",
+            "Vote": "{k}\xa0of\xa0{n}",
             "Calls": "{calls:.1f}",
         },
-        limit=10,
+        limit=30,
     )
 
 # %% label="obstacles"

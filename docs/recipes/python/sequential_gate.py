@@ -1,4 +1,7 @@
-"""A sequential gate for pytest. Paste as conftest.py, or name it in pytest_plugins."""
+"""A sequential gate for pytest.
+
+Paste this file as conftest.py, or name it in `pytest_plugins`.
+"""
 
 import json
 from collections.abc import Callable
@@ -18,7 +21,7 @@ RULE = [
 def gate(request: pytest.FixtureRequest) -> Callable[[Callable[[], None]], None]:
     """Call a function that asserts, again and again, until RULE decides."""
 
-    def record(trial: int, outcome: str, error: BaseException | None = None) -> None:
+    def record(trial: int, outcome: str, error: object = None) -> None:
         message = f"{type(error).__name__}: {error}"[:2000] if error else None
         draw = {"v": 1, "trial": trial, "outcome": outcome, "message": message}
         request.node.user_properties.append(("flakebook.draw", json.dumps(draw)))
@@ -31,7 +34,7 @@ def gate(request: pytest.FixtureRequest) -> Callable[[Callable[[], None]], None]
                 return
             trial = passes + len(failures) + 1
             try:
-                # A returned False, or a coroutine never awaited, would count as a pass.
+                # A returned False, or a coroutine, must not count as a pass.
                 if draw() is not None:
                     raise TypeError("gate needs a plain function that asserts")
             except AssertionError as error:
@@ -43,7 +46,7 @@ def gate(request: pytest.FixtureRequest) -> Callable[[Callable[[], None]], None]
             else:
                 passes += 1
                 record(trial, "passed")
-        tally = f"{passes} passed and {len(failures)} failed"
-        raise AssertionError(f"gate lost, {tally}: {failures[-1]}") from failures[-1]
+        tally, last = f"{passes} passed, {len(failures)} failed", failures[-1]
+        raise AssertionError(f"gate lost, {tally}: {last}") from last
 
     return run
