@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +91,7 @@ class Places:
             path = folder / _RUN_FILE
             file = self._found[path].open() if path in self._found else None
             if not file and os.path.isfile(path):  # noqa: PTH113 (Path's own raises where access is denied)
-                file = File(os.path.relpath(path, report.root), partial(path.open, "rb"))
+                file = File(os.path.relpath(path, report.root), lambda: path.open("rb"))
             self._stated[folder] = self._fields(file) if file else {}
         return self._stated[folder]
 

@@ -1,12 +1,13 @@
 """What holds for pytest whichever format reports it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from flakebook.readers import values
 from flakebook.readers.report import Attempt
 
 _REPEAT = re.compile(r"(?:(.*)-)?([1-9]\d{0,5})-([1-9]\d{0,5})\]", re.DOTALL)
+_REPEAT_ENDING = re.compile(r"-\d+\]$", re.MULTILINE)
 _WORST_FIRST = ("failed", "error", "passed", "skipped", None)
 
 
@@ -15,11 +16,13 @@ def message(text: str) -> str | None:
     return values.message(f"AssertionError: {text}" if text.startswith("assert ") else text)
 
 
-def repeats(tests: Iterable[str]) -> dict[str, tuple[str, int]]:
+def repeats(tests: Collection[str]) -> dict[str, tuple[str, int]]:
     """For each id that pytest-repeat made, `test[2-3]` or `test[case-2-3]`, the plain id and the trial.
 
     Parameters can look the same, so every case of a function must be there for each of 1 to n.
     """
+    if not _REPEAT_ENDING.search("\n".join(tests)):  # one quick look clears nearly every suite
+        return {}
     functions: dict[str, list[str]] = {}
     for test in tests:
         if test[-1] == "]":

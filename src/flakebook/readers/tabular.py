@@ -91,9 +91,9 @@ def _column(
     """The column's values, parsing each distinct cell once; None if an optional column is empty."""
     codes, distinct = pd.factorize(cells)
     texts = [text.strip() for text in distinct]
-    if name not in _REQUIRED and not any(texts):
+    if name not in (*_REQUIRED, "source") and not any(texts):  # a null source must survive an export
         return None
-    parsed = [parse(text) if text else table.DEFAULTS.get(name) for text in texts]
+    parsed: list[Any] = [parse(text) if text else table.DEFAULTS.get(name) for text in texts]
     for code, (text, value) in enumerate(zip(texts, parsed, strict=True)):
         if value is not None:
             continue

@@ -28,8 +28,11 @@ def number(text: str) -> float | None:
 
 
 def seconds(text: str | None) -> float | None:
-    value = number(text) if text else None
-    return None if value is None or value < 0 else value
+    try:
+        value = float(text or "nan")  # the usual case, without a further call for each of a million rows
+    except ValueError:
+        value = math.nan if (spelt := number(text or "")) is None else spelt
+    return value if 0 <= value < math.inf else None
 
 
 class Clock:

@@ -25,12 +25,13 @@ class Pytest(Dialect):
 
     def read(self, suite: Element, cases: list[Element]) -> None:
         # Under xdist other tests come between a test's attempts, so its elements are gathered by id.
-        last: dict[str, Element] = {}
+        tests = self.identify(suite, cases)
+        last = dict(zip(tests, cases, strict=True))
         earlier: dict[str, list[Element]] = {}
-        for test, case in zip(self.identify(suite, cases), cases, strict=True):
-            if test in last:
-                earlier.setdefault(test, []).append(last[test])
-            last[test] = case
+        if len(last) < len(cases):
+            for test, case in zip(tests, cases, strict=True):
+                if case is not last[test]:
+                    earlier.setdefault(test, []).append(case)
         repeats = pytest_results.repeats(last)
         trials: dict[str, list[tuple[int, list[Attempt], str | None]]] = {}
         for test, case in last.items():
@@ -59,13 +60,16 @@ class Pytest(Dialect):
         final = super().attempts(cases[-1:])
         if len(final) > 1:  # its children already list the retries
             return final
-        earlier = [self.attempt(case) for case in cases[:-1]]
-        # rerunfailures and flaky write no result for an attempt that they went on to retry.
-        retried = Attempt("failed", inferred=True, blocking=final[0].blocking)
-        return [
-            retried._replace(duration_s=each.duration_s) if each.outcome == "passed" else each
-            for each in earlier
-        ] + final
+        attempts = []
+        for case in cases[:-1]:
+            attempt = self.attempt(case)
+            # rerunfailures and flaky write no result for the body of an attempt that they went on to retry.
+            if attempt.outcome == "passed" or _is_teardown_error(case):
+                attempt = Attempt(
+                    "failed", None, attempt.duration_s, inferred=True, blocking=final[0].blocking
+                )
+            attempts.append(attempt)
+        return attempts + final
 
     def attempt(self, case: Element) -> Attempt:
         attempt = super().attempt(case)
