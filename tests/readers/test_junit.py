@@ -209,6 +209,7 @@ WORDS = {
     **dict.fromkeys(("retried", "xfailed", "xpassed_strict", "failed+teardown_error"), "failed"),
     **dict.fromkeys(("setup_error", "collection_error", "crashed", "passed+teardown_error"), "error"),
     "xpassed": "passed",
+    "retried+teardown_error": "failed",
 }
 
 
@@ -225,7 +226,7 @@ def test_the_corpus_yields_its_recoverable_attempts():
             key = key.partition("[")[0] if name.startswith("pytest-repeat") else key
             for word in test["recoverable"]:
                 expected.setdefault(key, []).append(
-                    (WORDS.get(word, word), word == "retried", word != "xfailed")
+                    (WORDS.get(word, word), "retried" in word, word != "xfailed")
                 )
         rows = fb.load(folder / name).attempts.groupby("test")[["outcome", "inferred", "blocking"]]
         assert {test: list(map(tuple, each.values)) for test, each in rows} == expected, name
