@@ -283,8 +283,8 @@ if not affordable.empty:
 reasons = {
     "too_flaky": "**No affordable vote exists** for {tests:tests}. The pass rate is already too low for {most} draws "
     "to tell it from broken: fix the prompt or the assertion.",
-    "too_few_runs": "**Collect more runs** of {tests:tests}. A vote fits the measured rate, but none of up to {most} "
-    "draws covers the whole interval.",
+    "too_few_runs": "**Collect more runs** of {tests:tests}. The flake rate is too uncertain to say whether "
+    "{most} draws are enough.",
     "sticky": "**Draws are not independent** for {tests:tests}: a failure tends to repeat. Look for a cached reply or "
     "a fixed seed before paying for a vote.",
     "worsened": "**Find what changed** for {tests:tests}. The flake rate has risen, and a vote sized for it would "

@@ -36,7 +36,8 @@ def test_the_vote_keeps_its_error_rates_across_the_interval():
     [
         (".x.x." * 60, None, "too_flaky"),
         ("xx.xx" * 60, None, "too_flaky"),
-        ("....x......." * 1, None, "too_few_runs"),
+        ("....x.......", None, "too_few_runs"),
+        ("...x...x..x.", None, "too_few_runs"),
         ("....x....." * 30, "failed", "sticky"),
         (("." * 25 + "x" + "." * 24) * 6 + "x..." * 40, None, "worsened"),
     ],

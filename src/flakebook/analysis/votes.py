@@ -17,8 +17,8 @@ def votes_per_test(
     Returns:
         `rank`'s rows for flaking tests, with `k`, `n`, the mean `calls` at the measured rate, and `obstacle`. Where
         the first three are null, the last says why: `worsened` (a vote would accept the damage as normal), `sticky`
-        (its draws are not independent), `too_flaky` (no such vote exists at the measured rate) or `too_few_runs` (one
-        exists at the measured rate, but not at the top of the interval).
+        (its draws are not independent), `too_flaky` (no such vote exists anywhere in the interval) or
+        `too_few_runs` (one exists at the bottom of the interval, but not at the top).
     """
 
     def vote_for(fail_rate: float) -> voting.Vote | None:
@@ -35,16 +35,16 @@ def votes_per_test(
         except voting.TooManyDraws:
             return None
 
-    def advise(status: str, sticky: bool, fail_rate: float, fail_high: float) -> dict[str, float | str]:
+    def advise(status: str, sticky: bool, rate: float, low: float, high: float) -> dict[str, float | str]:
         if status == "worsened" or sticky:
             return {"obstacle": "sticky" if sticky else "worsened"}
-        vote = vote_for(fail_high)
+        vote = vote_for(high)
         if vote is None:
-            return {"obstacle": "too_few_runs" if vote_for(fail_rate) else "too_flaky"}
-        calls = voting.expected_calls(k=vote.k, n=vote.n, pass_rate=1 - fail_rate)
+            return {"obstacle": "too_few_runs" if vote_for(low) else "too_flaky"}
+        calls = voting.expected_calls(k=vote.k, n=vote.n, pass_rate=1 - rate)
         return {"k": vote.k, "n": vote.n, "calls": calls}
 
     found = independence(history).sort_values("fail_rate", ascending=False, kind="stable", ignore_index=True)
-    facts = found[["status", "sticky", "fail_rate", "fail_high"]].itertuples(index=False)
+    facts = found[["status", "sticky", "fail_rate", "fail_low", "fail_high"]].itertuples(index=False)
     types = {"k": float, "n": float, "calls": float, "obstacle": "str"}
     return found.join(pd.DataFrame([advise(*row) for row in facts], columns=list(types)).astype(types))
