@@ -152,8 +152,8 @@ show.say(
 # %% [markdown] report=30
 # ## How many attempts each test needs
 #
-# The table gives the fewest attempts that keep each flaky test's chance of a red build under `TARGET`. Where the two
-# counts differ, the history is too short to be sure: start with the smaller. A dash means that no count up to `MOST`
+# The table gives the fewest attempts that keep each flaky test's chance of a red build under a target. Where the two
+# counts differ, the history is too short to be sure: start with the smaller. A dash means that no sensible count
 # is enough, so the test needs a fix or a quarantine.
 
 # %% label="needed"

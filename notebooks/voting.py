@@ -246,7 +246,7 @@ show.say(
 # %% [markdown] report=40
 # ## A vote for each flaky test
 #
-# Each vote is the smallest that catches a drop to `broken_pass` at the error rates below. It is sized for the top of
+# Each vote is the smallest that catches the drop named below, within its error rates. It is sized for the top of
 # the flake rate's interval, so it tends to shrink as the history grows. "Calls" is the mean per build at today's rate.
 
 # %% label="advice"
@@ -272,7 +272,7 @@ if not affordable.empty:
         affordable,
         {
             "Test": "{test:test}",
-            "Flake rate (95% interval)": "{fail_rate:%} ({fail_low:%}\xa0to\xa0{fail_high:%})",
+            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
             "Vote": "{k}\xa0of\xa0{n}",
             "Calls": "{calls:.1f}",
         },

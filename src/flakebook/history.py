@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from flakebook import table
+from flakebook import table, words
 
 _USUAL_MAIN_BRANCHES = ("main", "master", "trunk", "develop")
 
@@ -58,7 +58,7 @@ class History:
             "test": self.rows["test"].nunique(),
             "attempt": len(self.rows),
         }
-        found = ", ".join(f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items())
+        found = ", ".join(words.count(n, noun) for noun, n in counts.items())
         return found + (" (simulated)" if self.simulated else "")
 
 

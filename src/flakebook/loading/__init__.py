@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 
-from flakebook import readers
+from flakebook import readers, words
 from flakebook.errors import InputError
 from flakebook.history import History
 from flakebook.loading import finding, overlaps
@@ -61,12 +61,12 @@ def load(
         raise InputError(_nothing_read(", ".join(map(str, given[:3])), skipped or problems))
     if assembly.zoneless:
         others = len(assembly.zoneless) - 1
-        where = f", here and in {_count(others, 'other file')}" if others else ""
+        where = f", here and in {words.count(others, 'other file')}" if others else ""
         problems.append((assembly.zoneless[0], f"times with no zone were taken as UTC{where}"))
     rows = overlaps.resolve(assembly.finish(), assembly.files, problems)
     history = History(rows, problems, main_branch=main_branch)
     if not quiet:
-        print(f"Found {history!r}; {_count(len(problems), 'problem')}.", file=sys.stderr)
+        print(f"Found {history!r}; {words.count(len(problems), 'problem')}.", file=sys.stderr)
     return history
 
 
@@ -89,10 +89,6 @@ def _nothing_read(where: str, problems: Problems) -> str:
         return f"{where}: no reports found"
     # The cause that helps is that of a file which looks like a report.
     source, cause = min(problems, key=lambda problem: problem[1] == readers.UNKNOWN_FORMAT)
-    more = f" (and {_count(len(problems) - 1, 'other file')})" if len(problems) > 1 else ""
+    more = f" (and {words.count(len(problems) - 1, 'other file')})" if len(problems) > 1 else ""
     prefix = where if where.endswith(source) else f"{where}: nothing could be read; {source}"
     return " ".join(f"{prefix}: {cause}{more}".splitlines())
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
