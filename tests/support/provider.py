@@ -5,7 +5,8 @@
 
 A script is a list of steps, one per request, whose last step repeats. A step is the reply's text, a
 `ToolCall`, a `Fault`, `HANG`, `DROP`, a `BrokenStream`, or a function from the request's body to one of
-those. A dict of scripts by model name lets many tests share a server.
+those. A dict of scripts by model name lets many tests share a server. The Responses API takes text, a
+`ToolCall`, a `Fault`, `HANG` and `DROP`, or a list of events to stream as they are: see `response_events`.
 """
 
 import json
@@ -68,7 +69,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.close_connection = True
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path != "/v1/chat/completions":
+        if self.path not in ("/v1/chat/completions", "/v1/responses"):
             return self.send_json(404, {"error": {"message": f"Invalid URL (POST {self.path})"}})
         step = self.server.take(Request({k.lower(): v for k, v in self.headers.items()}, self.body))
         if step is HANG:
@@ -76,6 +77,8 @@ class Handler(BaseHTTPRequestHandler):
         elif isinstance(step, Fault):
             wait = {} if step.retry_after is None else {"Retry-After": step.retry_after}
             self.send_json(step.status, step.body, wait)
+        elif step is not DROP and self.path == "/v1/responses":
+            self.respond(step if isinstance(step, list) else response_events(step))
         elif step is not DROP:
             (self.stream if self.body.get("stream") else self.reply)(step)
 
@@ -136,12 +139,55 @@ class Handler(BaseHTTPRequestHandler):
             return
         self.wfile.write(b"0\r\n\r\n")
 
+    def respond(self, events):
+        if not self.body.get("stream"):
+            return self.send_json(200, events[-1]["response"])
+        self.start(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        for event in events:
+            self.event(event)
+        self.wfile.write(b"0\r\n\r\n")
+
     def log_message(self, *args):
         pass
 
 
 def pieces(text):
     return re.findall(r"(?s).{1,4}", text)
+
+
+def response_events(step):
+    """The Responses API's well-formed stream for a text or a `ToolCall`."""
+    if isinstance(step, ToolCall):
+        text = json.dumps(step.arguments)
+        item = {"type": "function_call", "call_id": "call_1", "name": step.name}
+        empty, full = {"arguments": ""}, {"arguments": text}
+        inner = [("function_call_arguments.delta", {"delta": piece}) for piece in pieces(text)]
+        inner += [("function_call_arguments.done", {"name": step.name} | full)]
+    else:
+        part = {"type": "output_text", "text": step, "annotations": []}
+        item = {"type": "message", "role": "assistant"}
+        empty, full = {"content": []}, {"content": [part]}
+        inner = [
+            ("content_part.added", {"part": part | {"text": ""}}),
+            *[("output_text.delta", {"delta": piece, "logprobs": []}) for piece in pieces(step)],
+            ("output_text.done", {"text": step, "logprobs": []}),
+            ("content_part.done", {"part": part}),
+        ]
+        inner = [(kind, fields | {"content_index": 0}) for kind, fields in inner]
+    before = item | empty | {"id": "item_1", "status": "in_progress"}
+    after = item | full | {"id": "item_1", "status": "completed"}
+    response = {"id": "resp_1", "object": "response", "created_at": 0, "model": "scripted"}
+    response |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+    events = [
+        ("created", {"response": response | {"status": "in_progress", "output": []}}),
+        ("output_item.added", {"output_index": 0, "item": before}),
+        *[(kind, fields | {"output_index": 0, "item_id": "item_1"}) for kind, fields in inner],
+        ("output_item.done", {"output_index": 0, "item": after}),
+        ("completed", {"response": response | {"status": "completed", "output": [after]}}),
+    ]
+    return [
+        {"type": f"response.{kind}", "sequence_number": n} | rest for n, (kind, rest) in enumerate(events)
+    ]
 
 
 class Provider(ThreadingHTTPServer):

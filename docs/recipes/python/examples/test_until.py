@@ -1,0 +1,42 @@
+import pytest
+from openai import OpenAI
+
+from reply_checks import logged, paired
+
+SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}}}
+REQUEST = {
+    "model": "gpt-4.1-mini",
+    "input": "Where is order A-1042?",
+    "tools": [{"type": "function", "name": "look_up", "parameters": SCHEMA}],
+}
+
+
+@pytest.fixture
+def client():
+    with OpenAI(max_retries=0, timeout=30) as client:
+        yield client
+
+
+def tool_calls(response):
+    return [item for item in response.output if item.type == "function_call"]
+
+
+def test_tool_call_has_an_id(client, until):
+    response = until(
+        lambda: logged(client.responses.create(**REQUEST)),
+        tool_calls,
+        wanted="a tool call",
+    )
+    assert tool_calls(response)[0].call_id
+
+
+def test_streamed_arguments_add_up(client, until):
+    events = until(
+        # Inside the call, so a malformed stream fails at once, whatever it says.
+        lambda: paired(logged(client.responses.create(**REQUEST, stream=True))),
+        lambda events: tool_calls(events[-1].response),
+        wanted="a tool call",
+    )
+    pieces = [e.delta for e in events if e.type.endswith("call_arguments.delta")]
+    calls = tool_calls(events[-1].response)
+    assert "".join(pieces) == "".join(call.arguments for call in calls)
