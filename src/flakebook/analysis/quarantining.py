@@ -1,0 +1,83 @@
+"""Which tests should enter quarantine, what that would save, and which have earned their release."""
+
+import numpy as np
+import pandas as pd
+
+from flakebook.analysis.memo import once_per_history
+from flakebook.analysis.ranking import current, rank
+from flakebook.analysis.runs import on_main, reds, run_order
+from flakebook.analysis.trials import first_attempts
+from flakebook.arithmetic import clean_runs
+from flakebook.history import History
+
+_MIN_REDS = 2  # one red build is no pattern, however short the history
+
+
+@once_per_history
+def quarantined(history: History) -> pd.Index:
+    """The tests that could not block in their latest run on main, or anywhere if they never ran on main."""
+    rows = history.rows
+    rows = rows[rows["test"].isin(rows.loc[~rows["blocking"], "test"]) & (rows["outcome"] != "skipped")]
+    rows = rows.assign(main=on_main(history, rows), order=run_order(history, rows), free=~rows["blocking"])
+    latest = rows.sort_values(["main", "order", "free"]).drop_duplicates("test", keep="last")
+    return pd.Index(latest.loc[latest["free"], "test"].astype("str"), name="test")
+
+
+def regressions(history: History) -> pd.DataFrame:
+    """`rank`'s rows for broken and worsened tests that can block. They need a fix: quarantine would hide the damage."""
+    ranked = rank(history)
+    return ranked[ranked["status"].isin(["broken", "worsened"]) & ~ranked["test"].isin(quarantined(history))]
+
+
+def candidates(history: History, *, reds_per_100_runs: float = 1, cap: int = 10) -> pd.DataFrame:
+    """Steadily flaky tests that turn at least that many builds red, worst first, as far as the list has room.
+
+    Returns:
+        `rank`'s rows, with three counts of runs. `red_runs`: those in which the test blocked. `removed`: those that
+        turn green when it joins the tests above it, so this column can be summed. `lost`: those among the removed in
+        which a branch had really broken one of these tests.
+    """
+    ranked, inside, red = rank(history), quarantined(history), reds(history)
+    red_runs = red.groupby("test")["run"].nunique()
+    ranked = ranked.assign(red_runs=red_runs.reindex(ranked["test"], fill_value=0).to_numpy())
+    costly = (ranked["reds_per_100_runs"] >= reds_per_100_runs) & (ranked["red_runs"] >= _MIN_REDS)
+    chosen = ranked[costly & (ranked["status"] == "flaky") & ~ranked["test"].isin(inside)]
+    chosen = chosen.head(max(cap - len(inside), 0)).reset_index(drop=True)
+
+    # A run turns green only when the last of the tests that blocked it has entered.
+    place = pd.Series(pd.Index(chosen["test"]).get_indexer(red["test"].astype("str")), index=red.index)
+    last = place.mask(place < 0, len(chosen)).groupby(red["run"]).max()
+    first = first_attempts(history)
+    caught = first.loc[first["branch_broke"], ["run", "test"]].merge(red[["run", "test"]])["run"]
+
+    def tally(places: pd.Series) -> np.ndarray:
+        return np.bincount(places, minlength=len(chosen) + 1)[:-1]
+
+    return chosen.assign(removed=tally(last), lost=tally(last[last.index.isin(caught)]))
+
+
+def releases(history: History, *, fail_rate: float = 0.05, confidence: float = 0.95) -> pd.DataFrame:
+    """Whether each quarantined test has shown that it fails less often than `fail_rate`, the nearest to it first.
+
+    It counts quarantined runs on main since the test's rate last changed. A run is clean if no first attempt in it
+    failed, so retries earn nothing. Failures in provider incidents neither break a streak nor add to it.
+
+    Returns:
+        `test`, its `runs` and `failures`, its latest clean `streak`, the streak `needed`, and whether it has `earned`
+        release.
+    """
+    inside, first = quarantined(history), current(history)
+    first = first[first["test"].isin(inside) & ~first["blocking"] & on_main(history, first)]
+    per_run = first.groupby([first["test"].astype("str"), "order"])["failed"].any()
+    failed_since = per_run[::-1].groupby("test").cummax()
+    counts = {
+        "runs": per_run.groupby("test").size(),
+        "failures": per_run.groupby("test").sum(),
+        "streak": (~failed_since).groupby("test").sum(),
+    }
+    found = pd.DataFrame(counts).reindex(inside, fill_value=0).astype(int)
+    found["needed"] = clean_runs.needed_watching(
+        fail_rate=fail_rate, failures=found["failures"], confidence=confidence
+    )
+    found["earned"] = found["streak"] >= found["needed"]
+    return found.iloc[np.argsort(found["needed"] - found["streak"], kind="stable")].reset_index()
