@@ -1,0 +1,58 @@
+name: Tests
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  # Name this job, and only this one, in the branch's protection rule.
+  required:
+    if: github.event_name != 'schedule'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: pip install -r requirements.txt
+      # An expired or overfull quarantine fails here too, though its tests do not run.
+      - run: pytest -m "not quarantine" --junitxml=reports/junit.xml
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: required-${{ github.run_id }}-${{ github.run_attempt }}
+          path: reports/
+
+  nightly:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: pip install -r requirements.txt
+      # pytest exits with 5 if it selects no tests. Let that fail the job, and remove
+      # the job when the last test has left quarantine.
+      - run: pytest -m quarantine --junitxml=reports/junit.xml
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+      # Without this, a revoked key would leave the job green and measuring nothing.
+      - name: Check that some test got an answer
+        run: grep -Eq 'outcome&quot;. &quot;(passed|failed)' reports/junit.xml
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: nightly-${{ github.run_id }}-${{ github.run_attempt }}
+          path: reports/

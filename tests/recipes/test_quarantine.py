@@ -1,0 +1,211 @@
+"""The pytest quarantine and its workflow, run by the real pytest from an empty project."""
+
+import re
+import shlex
+import subprocess
+
+import pytest
+import yaml
+from support import RECIPES, program
+from support.project import PYTESTS, Project
+from support.provider import Fault, Provider
+
+import flakebook as fb
+
+WORKFLOW = RECIPES / "github" / "quarantine.yml"
+HEAD = """
+import pytest
+def q(**changes):
+    fields = dict(reason="drifts", owner="triage-team", until="9999-12-31") | changes
+    return pytest.mark.quarantine(**{k: v for k, v in fields.items() if v is not None})
+"""
+EXCUSED = """
+import time, unittest
+@q(ticket="DESK-1")
+def test_fails(): assert "shipping" == "billing"
+@q()
+def test_passes(): pass
+@q()
+def test_skips(): pytest.skip("no key")
+@q()
+def test_outage(): raise ConnectionError("down")
+@q()
+@pytest.mark.timeout(0.2, func_only=True)
+def test_hangs(): time.sleep(60)
+@q()
+@pytest.mark.parametrize("n", range(12))
+def test_cases(n): assert n
+tries = []
+@pytest.fixture
+def slow_start():
+    tries.append(1)
+    assert len(tries) > 1
+@q()
+@pytest.mark.flaky(reruns=1)
+def test_rerun(slow_start): pass
+@q()
+class TestOld(unittest.TestCase):
+    def test_method(self): self.fail("no")
+def test_ordinary(): pass
+"""
+BLOCKED = """
+@pytest.fixture
+def bad_setup(): raise RuntimeError("no database")
+@pytest.fixture
+def bad_teardown():
+    yield
+    raise RuntimeError("still open")
+@q()
+def test_setup(bad_setup): pass
+@q()
+def test_teardown(bad_teardown): assert False
+@q()
+def test_unknown_fixture(nonesuch): pass
+@q()
+def test_import(): import nonesuch
+def test_ordinary(): assert False
+"""
+TOGETHER = """
+from openai import OpenAI
+vote = pytest.mark.k_of_n(k=2, n=3, redraws=0)
+def check(retry, model):
+    with OpenAI(max_retries=0) as client:
+        ask = lambda: client.chat.completions.create(model=model, messages=[])
+        assert retry(ask, attempts=2, wait=0).choices[0].message.content == "billing"
+@q()
+@vote
+@pytest.mark.parametrize("model", ["won", "lost", "outage"])
+def test_vote(retry, model): check(retry, model)
+@q()
+@pytest.mark.parametrize("model", ["right", "wrong"])
+def test_retry(retry, model): check(retry, model)
+@q()
+@vote
+def test_fixture(nonesuch): pass
+@q()
+@vote
+def test_import(): import nonesuch
+"""
+
+
+def loaded(result):
+    """By test name: its rows' outcomes, and the verdicts and `blocking` values among them."""
+    rows = fb.load(result.report).attempts
+    return {
+        test.rpartition("::")[2]: (
+            " ".join(own["outcome"]),
+            *set(own["verdict"]),
+            *sorted(set(own["blocking"])),
+        )
+        for test, own in rows.groupby("test")
+    }
+
+
+@pytest.mark.parametrize(("version", "args"), [("8.4", []), ("current", ["-n2"])])
+def test_failures_are_shown_and_recorded_but_do_not_block(tmp_path, version, args):
+    project = Project(tmp_path, version).paste("quarantine").write("test_a.py", HEAD + EXCUSED)
+    result = project.run(*args, plugins=["xdist", "timeout", "rerunfailures"])
+    assert result.code == 0, result.output
+    assert "failed  test_a.py::test_fails: drifts (triage-team, until 9999-12-31, DESK-1)" in result.output
+    assert "passed  test_a.py::test_passes: drifts" in result.output
+    assert result["test_fails"].draws[0]["message"].startswith("AssertionError: assert 'shipping'")
+    found = loaded(result)
+    real = {"fails": "failed", "passes": "passed", "skips": "skipped", "outage": "error", "hangs": "failed"}
+    for name, outcome in (real | {"cases[0]": "failed", "cases[1]": "passed", "method": "failed"}).items():
+        assert found[f"test_{name}"] == (outcome, outcome, False), name
+    assert found["test_rerun"] == ("error passed", "passed", False, True)  # its broken set-up could block
+    assert found["test_ordinary"] == ("passed", "passed", True)
+
+
+def test_broken_imports_and_fixtures_still_block(tmp_path):
+    project = Project(tmp_path).paste("quarantine").write("test_a.py", HEAD + BLOCKED)
+    project.write("test_b.py", HEAD + "pytestmark = q()\nimport nonesuch")
+    result = project.run("--continue-on-collection-errors")
+    assert result.code == 1
+    found = loaded(result)
+    assert len(found) == 6
+    for name, (_, verdict, blocking) in found.items():
+        assert verdict in ("failed", "error") and blocking, name
+    assert project.run("--setup-only", "test_a.py::test_import").code == 0
+
+
+@pytest.mark.parametrize(("version", "args"), [("8.4", []), ("current", ["-n2"])])
+def test_a_bad_list_fails_the_run_even_when_deselected(tmp_path, version, args):
+    bad = {
+        "reason=None": "needs reason=",
+        "owner=' '": "needs owner=",
+        "until=None": "needs until=",
+        "until='2020-02-30'": "must be YYYY-MM-DD",
+        "until='2020-01-01'": "expired: drifts (triage-team, until 2020-01-01)",
+        "tiket='x'": "takes only",
+    }
+    tests = "".join(f"@q({fields})\ndef test_{i}(): pass\n" for i, fields in enumerate([*bad, *[""] * 5]))
+    project = Project(tmp_path, version).paste("quarantine")
+    project.write("test_a.py", HEAD + tests + "def test_ordinary(): pass")
+    result = project.run("-m", "not quarantine", *args, plugins=["xdist"])
+    assert result.code == 1, result.output
+    assert result["test_ordinary"].verdict == "passed"
+    text = result["quarantine_list"].text
+    for i, complaint in enumerate(bad.values()):
+        assert re.search(f"test_a.py::test_{i}: .*{re.escape(complaint)}", text)
+    assert "11 tests are in quarantine; the cap is 10" in text
+
+
+@pytest.mark.parametrize(("version", "step"), list(zip(PYTESTS, [1, -1], strict=True)))
+def test_quarantine_votes_and_retries_work_together(tmp_path, version, step):
+    project = Project(tmp_path, version).plug(*["quarantine", "k_of_n", "retry_transient"][::step])
+    scripts = {
+        "won": [Fault(429), "shipping", "billing"],
+        "lost": ["billing", Fault(503), "shipping"],
+        "outage": [Fault(503)],
+        "right": [Fault(429), "billing"],
+        "wrong": [Fault(429), "shipping"],
+    }
+    with Provider(scripts) as provider:
+        result = project.write("test_a.py", HEAD + TOGETHER).run(env=provider.env)
+    assert loaded(result) == {
+        "test_vote[won]": ("error failed passed passed", "passed", False),
+        "test_vote[lost]": ("passed error failed failed", "failed", False),
+        "test_vote[outage]": ("error error", "error", False),
+        "test_retry[right]": ("error passed", "passed", False),
+        "test_retry[wrong]": ("error failed", "failed", False),
+        "test_fixture": ("error", "error", True),
+        "test_import": ("failed failed", "failed", True),
+    }
+    red = {name for name, case in result.cases.items() if case.verdict in ("failed", "error")}
+    assert red == {"test_fixture", "test_import"}
+    assert "passed  test_a.py::test_vote[won]" in result.output
+    assert "failed  test_a.py::test_vote[lost]" in result.output
+
+
+def run_job(project, job, env=None):
+    """The exit codes of the job's own commands, but for the install, as far as the first that fails."""
+    codes = []
+    for step in yaml.safe_load(WORKFLOW.read_text("utf-8"))["jobs"][job]["steps"]:
+        name, *args = shlex.split(step.get("run", "pip"))
+        if name == "pip" or any(codes):
+            continue
+        if name == "pytest":
+            codes.append(project.run(*args, env=env).code)
+        else:
+            codes.append(subprocess.run([program("bash"), "-ec", step["run"]], cwd=project.folder).returncode)
+    return codes
+
+
+def test_the_workflow_on_the_example(tmp_path):
+    project = Project(tmp_path).paste("quarantine").write("test_a.py", "def test_ordinary(): pass")
+    assert run_job(project, "nightly") == [pytest.ExitCode.NO_TESTS_COLLECTED]
+
+    example = (RECIPES / "python" / "examples" / "test_quarantine.py").read_text("utf-8")
+    project.write("test_triage.py", re.sub(r"\d{4}-\d\d-\d\d", "9999-12-31", example))
+    assert run_job(project, "required") == [0]
+    assert list(fb.load(tmp_path / "reports").attempts["test"]) == ["test_a::test_ordinary"]
+    with Provider(["billing", "shipping", Fault(401)]) as provider:
+        for outcome, codes in [("passed", [0, 0]), ("failed", [0, 0]), ("error", [0, 1])]:
+            assert run_job(project, "nightly", provider.env) == codes
+            assert list(fb.load(tmp_path / "reports").attempts["outcome"]) == [outcome]
+
+
+def test_the_workflow_passes_actionlint():
+    done = subprocess.run([program("actionlint"), WORKFLOW], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
