@@ -1,0 +1,21 @@
+"""Replies recorded from a small real model, so that the guides and tests need no model installed."""
+
+import json
+from importlib import resources
+from typing import Any
+
+import pandas as pd
+
+_DATA = resources.files("flakebook") / "_data"
+
+
+def replies() -> pd.DataFrame:
+    """One row per reply: `task`, `prompt`, `case`, `temperature`, `sample`, `text` and `finish_reason`."""
+    # Not read_json, which would parse a temperature of 0.7 as 0.7000000000000001.
+    return pd.DataFrame(map(json.loads, (_DATA / "recordings.jsonl").read_bytes().splitlines()))
+
+
+def setup() -> dict[str, Any]:
+    """What made the replies: model, revision, libraries, settings, seed, and each task's prompts and answer."""
+    described: dict[str, Any] = json.loads((_DATA / "recordings.json").read_bytes())
+    return described
