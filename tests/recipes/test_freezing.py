@@ -1,13 +1,14 @@
 import gzip
 import importlib.util
 import json
+import re
 import shlex
 import subprocess
 from dataclasses import replace
 
 import pytest
 import yaml
-from support import RECIPES, program
+from support import RECIPES, program, recorded
 from support.project import Project
 from support.provider import Fault, Handler, Provider
 
@@ -17,6 +18,9 @@ WORKFLOW = RECIPES / "github" / "frozen.yml"
 JOBS = yaml.safe_load(WORKFLOW.read_text())["jobs"]
 PLUGINS = ["pytest_recording.plugin"]
 KEY = "sk-made-up-for-this-test"
+REAL = recorded.texts("classify")
+RIGHT = [text for text in REAL if re.fullmatch(r"(This ticket is )?billing\.?", text, re.IGNORECASE)]
+WRONG = [text for text in REAL if re.search("shipping|account", text, re.IGNORECASE)]
 
 spec = importlib.util.spec_from_file_location("owned_answers", RECIPES / "python" / "owned_answers.py")
 owned = importlib.util.module_from_spec(spec)
@@ -54,7 +58,7 @@ def test_the_workflow_is_valid_and_its_required_job_has_no_secret():
 
 
 def test_an_answer_from_capture_to_the_required_job(project):
-    with Provider(["Billing\n"]) as provider:
+    with Provider(RIGHT) as provider:
         for step, status in [("capture", "provisional"), ("certify", "certified")]:
             done = project.run("-k", "contract", plugins=PLUGINS, env=provider.env | {"ANSWERS": step})
             assert done.code == 0, done.output
@@ -81,7 +85,7 @@ def test_an_answer_from_capture_to_the_required_job(project):
 
 @pytest.mark.parametrize(
     ("replies", "code", "calls"),
-    [(["shipping"] * 5 + ["billing"], 0, 18), (["billing", "shipping"] * 9, 1, 12)],
+    [(WRONG[:5] + RIGHT, 0, 18), ([RIGHT[0], WRONG[0]] * 9, 1, 12)],
     ids=["noise", "drift"],
 )
 def test_the_nightly_job_tells_drift_from_noise(project, replies, code, calls):
@@ -148,6 +152,14 @@ class TestOwnedAnswers:
             owned.read(self.question)
         self.certified()
         assert owned.read(self.question) == "billing"
+
+    def test_real_replies_come_back_unchanged(self):
+        for text in set(REAL):
+            self.question.path.unlink(missing_ok=True)
+            for step in ["capture", "certify"]:
+                self.monkeypatch.setenv("ANSWERS", step)
+                owned.check(self.question, ask=lambda _, text=text: text, contract=len)
+            assert owned.read(self.question) == text
 
     def test_a_mistyped_step_is_refused(self):
         with pytest.raises(ValueError, match="capture or certify"):

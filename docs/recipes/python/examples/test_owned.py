@@ -25,11 +25,11 @@ def ask(question):
 
 
 def is_billing(answer):
-    assert answer.strip().lower() == "billing"
+    assert [label for label in QUEUES if label in answer.lower()] == ["billing"]
 
 
 def route(answer):  # stands for your own code
-    return QUEUES[answer.strip().lower()]
+    return next(queue for label, queue in QUEUES.items() if label in answer.lower())
 
 
 def test_refund_contract():
