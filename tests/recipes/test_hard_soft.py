@@ -1,11 +1,12 @@
 """soft_checks.py, retry_until.py, reply_checks.py and their examples."""
 
+import re
 import runpy
 from xml.etree import ElementTree
 
 import pytest
 from openai import OpenAI
-from support import RECIPES
+from support import RECIPES, recorded
 from support.project import PYTESTS, Project
 from support.provider import Fault, Provider, ToolCall, response_events
 
@@ -241,6 +242,26 @@ def test_the_examples_fail_when_the_code_or_the_server_is_broken(tmp_path):
     assert "wanted a tool call, but 3 of 3" in result["test_tool_call_has_an_id"].text
     assert "never closed" in result["test_streamed_arguments_add_up"].text
     assert len(provider.requests) == 5  # the malformed stream was not retried
+
+
+def test_real_replies_miss_the_soft_check_but_never_the_hard_one(tmp_path):
+    replies = recorded.texts("classify")[:12]
+    project = examples(tmp_path).write(
+        "test_real.py",
+        """
+        import test_soft
+
+        def test_real(soft, monkeypatch):
+            for _ in range(12):
+                test_soft.test_refund_is_billing(soft, monkeypatch)
+        """,
+    )
+    with Provider(replies) as provider:
+        result = project.run("test_real.py", env=provider.env)
+    assert result.code == 0, result.output
+    passed = [draw["outcome"] == "passed" for draw in result["test_real[soft: right queue]"].draws]
+    assert passed == [bool(re.fullmatch(r"\s*[Bb]illing\.?\s*", reply)) for reply in replies]
+    assert 0 < sum(passed) < len(passed)
 
 
 @pytest.fixture(scope="module")
