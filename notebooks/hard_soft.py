@@ -30,10 +30,11 @@ from flakebook.arithmetic import rates, retries
 replies = recordings.replies().query("prompt == 'good' and case == 'original'")
 labels = replies.query("task == 'classify' and temperature > 0")
 text = labels["text"].str.strip(" .\n").str.lower()
+limit = recordings.setup()["tasks"]["classify"]["max_tokens"]
 held = pd.DataFrame(
     {
         "mentions billing": text.str.contains("billing"),
-        "is not cut short": labels["finish_reason"] == "stop",
+        f"fits in {limit} tokens": labels["finish_reason"] == "stop",
         "is a label alone": text.isin(["billing", "shipping", "account"]),
         "is billing alone": text == "billing",
     }

@@ -2,7 +2,8 @@ import desk
 
 
 def test_prompt_offers_every_label():
-    assert [label for label in desk.LABELS if label not in desk.system_prompt()] == []
+    for label in desk.LABELS:
+        assert label in desk.system_prompt()
 
 
 def test_prompt_takes_its_date_from_the_setting(monkeypatch):

@@ -32,7 +32,7 @@ def test_tool_call_has_an_id(client, until):
 
 def test_streamed_arguments_add_up(client, until):
     events = until(
-        # Inside the call, so a malformed stream fails at once, whatever it says.
+        # Inside the call, so a malformed stream fails at once.
         lambda: paired(logged(client.responses.create(**REQUEST, stream=True))),
         lambda events: tool_calls(events[-1].response),
         wanted="a tool call",
