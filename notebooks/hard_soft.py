@@ -84,14 +84,15 @@ show.table(
     {
         "Task": "{task}",
         "Different replies\nsampled": "{warm}",
-        "Different replies\nat 0": "{cold}",
-        "First reply at 0": "{reply:code}",
+        "Different replies\nat temperature 0": "{cold}",
     },
 )
 
 # %% label="cold"
 show.say(
-    "At temperature 0, all {repeats} repeats were the same for {same} of {tasks:#task}.",
+    "At temperature 0, all {repeats} repeats were the same for {same} of {tasks:#task}. The ticket was labelled "
+    "{label:code}.",
+    label=variety.loc["classify", "reply"],
     repeats=repeats,
     same=(variety["cold"] == 1).sum(),
     tasks=len(variety),
