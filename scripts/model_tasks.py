@@ -102,8 +102,8 @@ def tool() -> dict[str, Any]:
 def probe() -> dict[str, Any]:
     """Prompts that leave the model less and more choice, for the determinism guide."""
     questions = {
-        "low": "What is the capital of France?",
-        "middling": "Is a double charge a billing problem? Answer yes or no.",
+        "low": "Is a double charge a billing problem? Answer yes or no.",
+        "middling": "What is the capital of France?",
         "open": "Invent a name for a new colour and describe it.",
     }
     return {

@@ -19,3 +19,9 @@ def setup() -> dict[str, Any]:
     """What made the replies: model, revision, libraries, settings, seed, and each task's prompts and answer."""
     described: dict[str, Any] = json.loads((_DATA / "recordings.json").read_bytes())
     return described
+
+
+def probes() -> dict[str, Any]:
+    """What the determinism probe found on the model's own server: settings, result and exchanges of each run."""
+    found: dict[str, Any] = json.loads((_DATA / "probes.json").read_bytes())
+    return found
