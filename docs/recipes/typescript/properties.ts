@@ -1,0 +1,81 @@
+// Checks on what a reply must be like, whatever its wording. Needs only Vitest 3.2+.
+// Each check throws with the reason, and returns whatever it parsed.
+import { assert, type TestContext } from "vitest";
+
+/** Structure: JSON, bare or fenced. Be no more lenient than your product's parser. */
+export function asJson(reply: string): unknown {
+  const fenced = /^```(?:json)?(.*)```$/s.exec(reply.trim());
+  try {
+    return JSON.parse(fenced?.[1] ?? reply);
+  } catch {
+    assert.fail(`not JSON: ${reply}`);
+  }
+}
+
+type Types = { string: string; number: number; boolean: boolean };
+export type Shape = Record<string, keyof Types>;
+
+/** Schema: these fields with these types, and no others. For nested data, use Zod. */
+export function fits<S extends Shape>(value: unknown, shape: S) {
+  assert(value && typeof value === "object", `not an object: ${JSON.stringify(value)}`);
+  const types = Object.entries(value).map(([name, field]) => [name, typeof field]);
+  assert.deepEqual(Object.fromEntries(types), shape, "does not fit the schema");
+  return value as { [Name in keyof S]: Types[S[Name]] };
+}
+
+/** Closed set: the reply names exactly one of the labels, as a whole word. */
+export function oneOf(reply: string, labels: string[]): string {
+  const named = labels.filter((label) => {
+    const literal = label.replace(/\W/g, "\\$&");
+    return new RegExp(`(?<!\\w)${literal}(?!\\w)`, "i").test(reply);
+  });
+  assert(named.length === 1, `names ${named.length} of the labels: ${reply}`);
+  return named[0]!;
+}
+
+/** Bounds, on a field or on a length. */
+export function within(value: unknown, { low, high }: { low: number; high: number }) {
+  assert(typeof value === "number", `not a number: ${JSON.stringify(value)}`);
+  assert(low <= value && value <= high, `${value} is outside ${low} to ${high}`);
+}
+
+/** Grounding: it cites something, as [S1] or [S1, S2], and only what it was given. */
+export function cites(reply: string, ids: string[]): string[] {
+  const groups = [...reply.matchAll(/\[([^[\]]+)\]/g)];
+  const cited = groups.flatMap((group) => group[1]!.split(",").map((id) => id.trim()));
+  assert(cited.length > 0, `cites nothing: ${reply}`);
+  const unknown = cited.filter((id) => !ids.includes(id));
+  assert(unknown.length === 0, `cites unknown sources: ${unknown}`);
+  return [...new Set(cited)];
+}
+
+/** Forbidden content. */
+export function freeOf(reply: string, ...patterns: RegExp[]) {
+  const found = patterns.flatMap((pattern) => reply.match(pattern)?.[0] ?? []);
+  assert(found.length === 0, `forbidden content: ${found}`);
+}
+
+/** Tool-call shape. `tools` maps each name to the shape of its arguments. */
+export function callsTool(name: unknown, args: unknown, tools: Record<string, Shape>) {
+  assert(typeof name === "string" && Object.hasOwn(tools, name), `no such tool: ${name}`);
+  fits(args, tools[name]!);
+}
+
+/** Metamorphic: two inputs that mean the same get the same answer. */
+export async function agrees(answer: (input: string) => unknown, a: string, b: string) {
+  assert.deepEqual(await answer(a), await answer(b), `"${a}" and "${b}" disagree`);
+}
+
+/**
+ * A judge's threshold. It puts the score and its outcome into the JUnit report, so make
+ * it the test's last line, and don't combine it with retries or a vote.
+ */
+export async function reaches(context: TestContext, score: number, atLeast: number) {
+  if (!Number.isFinite(score)) throw new TypeError("the judge gave no grade");
+  const problem = score < atLeast ? `score ${score} is under ${atLeast}` : undefined;
+  const outcome = problem ? "failed" : "passed";
+  const message = problem && `AssertionError: ${problem}`;
+  const draw = { v: 1, trial: 1, attempt: 1, outcome, message, score };
+  await context.annotate(JSON.stringify(draw), "flakebook.draw");
+  assert(!problem, problem);
+}
