@@ -67,7 +67,7 @@ def both_sides(rows: pd.DataFrame) -> pd.DataFrame:
 
     Each comes with its count (`alarm_n`), its total (`alarm_of`) and a 95% interval (`alarm_low`, `alarm_high`).
     """
-    found = {}
+    found: dict[str, Any] = {}
     for side, among in (("alarm", rows["acceptable"]), ("catch", ~rows["acceptable"])):
         counts = rows.assign(n=among & ~rows["passed"], of=among).groupby(["task", "check"], sort=False)
         n, of = counts["n"].sum(), counts["of"].sum()

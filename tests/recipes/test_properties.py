@@ -86,6 +86,7 @@ def test_replay(task, turn):
     CHECKS[task](client.chat.completions.create(model=task, messages=[]).choices[0].message.content)
 """
 SCORED = """
+from datetime import date, timedelta
 import pytest
 
 def test_low(reaches):
@@ -100,6 +101,10 @@ def test_no_grade(reaches):
 
 @pytest.mark.xfail
 def test_soft(reaches):
+    reaches(1, at_least=3)
+
+@pytest.mark.quarantine(reason="noisy", owner="support", until=str(date.today() + timedelta(7)))
+def test_quarantined(reaches):
     reaches(1, at_least=3)
 
 @pytest.mark.k_of_n(k=2, n=3)
@@ -127,7 +132,7 @@ def first_failed(task, check):
 @pytest.fixture(scope="module", params=PYTESTS)
 def result(request, tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("properties"), request.param)
-    project.plug("properties", "k_of_n", "retry_transient").paste(
+    project.plug("properties", "k_of_n", "retry_transient", "quarantine").paste(
         "examples/test_properties", "test_example.py"
     )
     project.write("test_replay.py", REPLAY).write("test_scored.py", SCORED)
@@ -164,12 +169,13 @@ def test_scores_reach_the_history(result):
         "test_fails_later": [(1, 1, "failed", 4)],
         "test_no_grade": [(1, 1, "error", 0)],
         "test_soft": [(1, 1, "failed", 1)],
+        "test_quarantined": [(1, 1, "failed", 1)],
         "test_voted": [(1, 1, "passed", 4), (2, 1, "failed", 2), (3, 1, "passed", 5)],
         "test_rerun": [(1, 1, "failed", 2), (1, 2, "passed", 5)],
         "test_retried": [(1, 1, "error", 0), (1, 2, "passed", 4)],
     }
     assert {name: found[name] for name in expected} == expected
-    assert rows.loc[~rows["blocking"], "test"].str.endswith("test_soft").tolist() == [True]
+    assert rows.loc[~rows["blocking"], "test"].str.endswith(("soft", "quarantined")).tolist() == [True, True]
 
 
 def test_pasted_as_conftest_the_example_fails_on_bad_replies(tmp_path):
