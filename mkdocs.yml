@@ -75,6 +75,12 @@ nav:
   - Living with noise:
       - How many retries?: guides/retries.md
       - Run N times, require K: guides/voting.md
+      - Quarantine a test: guides/quarantine.md
+  - Writing tests that hold:
+      - Check properties, not text: guides/properties.md
+      - Hard and soft checks: guides/hard_soft.md
+      - Is it deterministic?: guides/determinism.md
+      - Remove the model call: guides/freezing.md
   - Your history:
       - Run it on your reports: your-history/report.md
   - Reference:
@@ -86,6 +92,12 @@ nav:
       - Methods: reference/methods.md
       - Python API: reference/api.md
       - The sample history: reference/sample.md
+      - The recorded model: reference/recordings.md
   - Notebooks:
       - notebooks/retries.ipynb
       - notebooks/voting.ipynb
+      - notebooks/quarantine.ipynb
+      - notebooks/properties.ipynb
+      - notebooks/hard_soft.ipynb
+      - notebooks/determinism.ipynb
+      - notebooks/freezing.ipynb
