@@ -42,14 +42,10 @@ class History:
         """Run a DuckDB query on the table, which is called `attempts`. `parameters` fill `?` or `$name`."""
         import duckdb  # slow to import, and most commands never need it
 
-        columns = ", ".join(
-            f'CAST("{name}" AS VARCHAR) AS "{name}"' if name in table.TEXT else f'"{name}"'
-            for name in table.COLUMNS
-        )
         with duckdb.connect() as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             connection.register("stored_rows", self.rows)
-            connection.execute(f"CREATE VIEW attempts AS SELECT {columns} FROM stored_rows")
+            connection.execute(f"CREATE VIEW attempts AS SELECT {table.SQL_COLUMNS} FROM stored_rows")
             return connection.execute(query, parameters).df()
 
     def __repr__(self) -> str:

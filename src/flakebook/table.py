@@ -31,6 +31,10 @@ TYPES = {
 }
 COLUMNS = tuple(TYPES)
 TEXT = tuple(name for name, kind in TYPES.items() if kind == "category")
+# For a SELECT from a DataFrame of the table, whose categories DuckDB would take for enums.
+SQL_COLUMNS = ", ".join(
+    f'CAST("{name}" AS VARCHAR) AS "{name}"' if name in TEXT else f'"{name}"' for name in COLUMNS
+)
 DEFAULTS = {"job": "default", "trial": 1, "attempt": 1, "blocking": True, "inferred": False}
 
 # Stored as Python objects, so that a million rows share one copy of each string.

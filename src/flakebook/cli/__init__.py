@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from flakebook.cli import notebooks, report
+from flakebook.cli import collect, notebooks, report
 from flakebook.cli.common import warn
 from flakebook.errors import InputError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command("report")(report.command)
 app.command("notebooks")(notebooks.command)
+app.command("collect")(collect.command)
 
 
 def main() -> None:

@@ -17,14 +17,25 @@ Columns = Annotated[
         "--column", metavar="OURS=YOURS", help="Your table's name for a column, such as test=case_id."
     ),
 ]
+LogPattern = Annotated[str | None, typer.Option(help="A regular expression for a job log's attempt lines.")]
 MainBranch = Annotated[str | None, typer.Option(help="The branch believed good. By default it is guessed.")]
 
 
 def open_history(
-    paths: list[str], pattern: str | None, columns: list[str] | None, main_branch: str | None
+    paths: list[str],
+    pattern: str | None,
+    columns: list[str] | None,
+    log_pattern: str | None,
+    main_branch: str | None,
 ) -> fb.History:
     """`fb.load`, from a command's options."""
-    return fb.load(paths, pattern=pattern, columns=column_names(columns), main_branch=main_branch)
+    return fb.load(
+        paths,
+        pattern=pattern,
+        columns=column_names(columns),
+        log_pattern=log_pattern,
+        main_branch=main_branch,
+    )
 
 
 def column_names(options: list[str] | None) -> dict[str, str] | None:

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 import flakebook as fb
-from flakebook.cli.common import Columns, MainBranch, Pattern, open_history, warn
+from flakebook.cli.common import Columns, LogPattern, MainBranch, Pattern, open_history, warn
 
 
 def command(
@@ -19,6 +19,7 @@ def command(
     output: Annotated[Path, typer.Option("--output", "-o", help="The page to write.")] = Path("report.html"),
     pattern: Pattern = None,
     columns: Columns = None,
+    log_pattern: LogPattern = None,
     main_branch: MainBranch = None,
 ) -> None:
     """Run the notebooks on a CI history, into one self-contained page."""
@@ -27,7 +28,7 @@ def command(
     if any(output.resolve() == Path(path).resolve() for path in paths or []):
         raise fb.InputError(f"{output}: is one of the reports to read; write the page somewhere else")
     if paths:
-        history = open_history(paths, pattern, columns, main_branch)
+        history = open_history(paths, pattern, columns, log_pattern, main_branch)
     else:
         history = fb.sample()
         print(f"No path given, so this is the sample: {history}", file=sys.stderr)

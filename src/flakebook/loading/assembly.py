@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,36 @@ from flakebook.loading.naming import short_names
 from flakebook.loading.places import Place
 from flakebook.readers.report import Report
 
+_TYPES = table.TYPES | {"recorded": "bool"}
+
+
+@dataclass
+class Added:
+    """A file that was read.
+
+    Attributes:
+        format: Its format's place in order of detail, from 0 for the richest.
+        whole_history: Whether it names its own runs.
+        loose: Whether it is a run by itself, only because it is in no run's folder.
+    """
+
+    path: Path
+    source: str
+    format: int
+    whole_history: bool
+    loose: bool
+    zoneless: bool
+    problems: list[str]
+
 
 class Assembly:
-    """`files` are those added so far, and `zoneless` names the ones whose times had no zone."""
+    """`files` are those added so far. After `finish`, `unnamed` holds the runs that only a path names."""
 
     def __init__(self) -> None:
-        self.files: list[Found] = []
-        self.zoneless: list[str] = []
-        self._pieces: dict[str, list[NDArray[Any]]] = {name: [] for name in table.COLUMNS}
+        self.files: list[Added] = []
+        self.unnamed: set[str] = set()
+        self._length = 0
+        self._pieces: dict[str, list[NDArray[Any]]] = {name: [] for name in _TYPES}
         # Looking up a new value gives it the next code. -1 is pandas' code for null.
         self._codes: dict[str, dict[Any, int]] = {
             name: defaultdict(count().__next__, {None: -1}) for name in (*table.TEXT, "started_at")
@@ -44,15 +67,22 @@ class Assembly:
                 pieces.append(self._encode(name, columns[name]))
             else:
                 pieces.append(np.broadcast_to(self._encode(name, [facts.get(name)]), len(report)))
-        self.files.append(found)
-        if report.zoneless if "started_at" in columns else place.zoneless:
-            self.zoneless.append(found.source)
+        whole = "run" in columns
+        zoneless = report.zoneless if "started_at" in columns else place.zoneless
+        loose = not whole and place.run == found.path
+        self.files.append(
+            Added(found.path, found.source, report.format, whole, loose, zoneless, report.problems)
+        )
+        self._length += len(report)
+
+    def __len__(self) -> int:
+        return self._length
 
     def finish(self) -> pd.DataFrame:
-        """The table, and a column `file`: each row's position in `files`. Call it once."""
+        """The table, with `file` (the row's position in `files`) and `recorded` (by a recipe). Call it once."""
         lengths = [len(piece) for piece in self._pieces["test"]]
         columns: dict[str, Any] = {"file": np.arange(len(lengths), dtype="int32").repeat(lengths)}
-        for name in table.COLUMNS:
+        for name in _TYPES:
             column = np.concatenate(self._pieces.pop(name))
             values = list(self._codes.get(name, ()))[1:]
             if name == "started_at":
@@ -71,12 +101,13 @@ class Assembly:
             return encoded
         if name in self._codes:
             return np.fromiter(map(self._codes[name].__getitem__, column), "int32", len(column))
-        return np.array(column, dtype=table.TYPES[name])
+        return np.array(column, dtype=_TYPES[name])
 
     def _run_names(self, runs: list[str | Path]) -> list[str]:
         stated = [run for run in runs if isinstance(run, str)]
         paths = [run for run in runs if isinstance(run, Path)]
-        names = short_names(paths, {found.path for found in self.files}, taken=stated)
+        names = short_names(paths, {file.path for file in self.files}, taken=stated)
+        self.unnamed = set(names.values())
         return [run if isinstance(run, str) else names[run] for run in runs]
 
 

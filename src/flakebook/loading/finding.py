@@ -14,7 +14,16 @@ from flakebook.readers.values import storable
 
 Problems = list[tuple[str, str]]
 
-_CLUTTER = {".git", ".venv", ".pytest_cache", ".DS_Store", "__MACOSX", "__pycache__", "node_modules"}
+_CLUTTER = {
+    ".flakebook",
+    ".git",
+    ".venv",
+    ".pytest_cache",
+    ".DS_Store",
+    "__MACOSX",
+    "__pycache__",
+    "node_modules",
+}
 
 
 @dataclass(frozen=True)

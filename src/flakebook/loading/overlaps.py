@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from flakebook import table
-from flakebook.loading.finding import Found, Problems
+from flakebook.loading.assembly import Added
+from flakebook.loading.finding import Problems
 from flakebook.loading.naming import short_names
 
 _KEY = list(table.KEY)
 
 
-def resolve(rows: pd.DataFrame, files: list[Found], problems: Problems) -> pd.DataFrame:
+def resolve(rows: pd.DataFrame, files: list[Added], problems: Problems) -> pd.DataFrame:
     """`rows` has a column `file`, which gives each row's position in `files`."""
     if rows.duplicated(_KEY).any():
         _repeats_as_trials(rows, files, problems)
@@ -19,7 +20,7 @@ def resolve(rows: pd.DataFrame, files: list[Found], problems: Problems) -> pd.Da
     return rows
 
 
-def _repeats_as_trials(rows: pd.DataFrame, files: list[Found], problems: Problems) -> None:
+def _repeats_as_trials(rows: pd.DataFrame, files: list[Added], problems: Problems) -> None:
     """Within one file nothing says that a repeat was a retry, so it becomes a further trial."""
     repeated = rows.duplicated(["file", *_KEY])
     if not repeated.any():
@@ -38,7 +39,7 @@ def _repeats_as_trials(rows: pd.DataFrame, files: list[Found], problems: Problem
         problems.append((files[file].source, cause))
 
 
-def _files_as_jobs(rows: pd.DataFrame, files: list[Found], problems: Problems) -> bool:
+def _files_as_jobs(rows: pd.DataFrame, files: list[Added], problems: Problems) -> bool:
     """Files of one job that hold the same test are really two jobs. Says whether there were any."""
     clashes = rows.loc[rows.duplicated(_KEY, keep=False), ["run", "job", "file"]].drop_duplicates()
     if clashes.empty:

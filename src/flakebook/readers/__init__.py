@@ -1,11 +1,26 @@
 """One format per module, each turning a file into attempts. Readers know nothing of runs or statistics.
 
-To add a format, write a module with the two functions of `Reader` and list it in `READERS`.
+To add a format, write a module with the two functions of `Reader` and list it in both tuples below.
 """
 
 from typing import Protocol
 
-from flakebook.readers import delimited, junit
+from flakebook.readers import (
+    ctrf,
+    delimited,
+    go_test,
+    inspect_log,
+    jest,
+    job_log,
+    json_lines,
+    junit,
+    mocha,
+    parquet,
+    playwright,
+    promptfoo,
+    reportlog,
+    stored,
+)
 from flakebook.readers.file import File
 from flakebook.readers.report import Options, Report, Unreadable
 
@@ -22,8 +37,37 @@ UNKNOWN_FORMAT = "not a test report in a known format"
 
 # The first to recognise a file reads it, so the loosest formats come last.
 READERS: tuple[Reader, ...] = (
+    stored,
+    parquet,
     junit,
+    reportlog,
+    go_test,
+    ctrf,
+    playwright,
+    jest,
+    mocha,
+    promptfoo,
+    inspect_log,
+    json_lines,
     delimited,
+    job_log,
+)
+# Where two formats report one test with as many attempts, the earlier here is kept.
+RICHEST_FIRST: tuple[Reader, ...] = (
+    reportlog,
+    go_test,
+    playwright,
+    jest,
+    mocha,
+    promptfoo,
+    inspect_log,
+    ctrf,
+    junit,
+    job_log,
+    parquet,
+    json_lines,
+    delimited,
+    stored,
 )
 
 
@@ -40,5 +84,6 @@ def read(file: File, options: Options) -> Report:
         raise Unreadable(error.strerror or str(error)) from error
     if not len(report):
         raise Unreadable("it holds no test results")
+    report.format = RICHEST_FIRST.index(reader)
     report.problems += file.problems
     return report

@@ -42,7 +42,7 @@ def _attempt(text: str) -> Attempt:
     for name, value in ({"outcome": None} | fields).items():
         if not _VALID[name](value):
             raise ValueError(f"a draw record has {value!r:.40} as its {name}")
-    return Attempt(**fields)._replace(message=values.message(fields.get("message")))
+    return Attempt(**fields, recorded=True)._replace(message=values.message(fields.get("message")))
 
 
 def _is_count(value: Any) -> bool:

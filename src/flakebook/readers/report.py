@@ -1,5 +1,6 @@
 """What every reader takes and returns, and a builder that keeps a plain pass cheap."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ class Options:
     """The arguments of `load` that readers need."""
 
     columns: Mapping[str, str] = field(default_factory=dict)  # the table's name -> the file's
+    log_pattern: re.Pattern[str] | None = None
 
 
 @dataclass
@@ -27,11 +29,15 @@ class Report:
             `test` and `outcome` are required. Only a file that is a history in itself gives `run`.
         problems: What was repaired, guessed or left out.
         zoneless: Whether any `started_at` had no zone.
+        remembered: For a stored history, the (source, problem) noted when it was collected.
+        format: Set by `readers.read`: the place of the format in `RICHEST_FIRST`.
     """
 
     columns: dict[str, Any]
     problems: list[str] = field(default_factory=list)
     zoneless: bool = False
+    remembered: list[tuple[str, str]] = field(default_factory=list)
+    format: int = 0
 
     def __len__(self) -> int:
         return len(self.columns["test"])
@@ -46,6 +52,7 @@ class Attempt(NamedTuple):
     inferred: bool = False
     blocking: bool = True
     score: float | None = None
+    recorded: bool | None = None  # true for a recipe's own record, which outranks any other account
 
 
 def retries(attempts: Sequence[Attempt]) -> list[Attempt]:

@@ -1,0 +1,36 @@
+"""`flakebook collect`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flakebook.cli.common import Columns, LogPattern, Pattern, column_names, warn
+from flakebook.words import count
+
+_PROBLEMS_SHOWN = 20
+
+
+def command(
+    paths: Annotated[list[str], typer.Argument(help="Reports, folders, archives or globs.")],
+    into: Annotated[Path, typer.Option(help="The history's folder. It is made if need be.")],
+    pattern: Pattern = None,
+    columns: Columns = None,
+    log_pattern: LogPattern = None,
+) -> None:
+    """Add reports to a lasting Parquet history. What is already there is left alone."""
+    from flakebook import store
+
+    done = store.collect(paths, into, pattern=pattern, columns=column_names(columns), log_pattern=log_pattern)
+    for source, problem in done.problems[:_PROBLEMS_SHOWN]:
+        warn(f"{source}: {problem}")
+    if rest := done.problems[_PROBLEMS_SHOWN:]:
+        warn(f"and {count(len(rest), 'more problem')}")
+    found = (
+        f"{count(len(done.runs), 'run')}, {count(len(done.tests), 'test')}, {count(done.attempts, 'attempt')}"
+    )
+    added = f"{count(done.added_attempts, 'attempt')} of {count(len(done.added_runs), 'run')}"
+    print(
+        f"Found {found}. "
+        + (f"Added {added} to {into}." if done.added_runs else f"All were already in {into}.")
+    )

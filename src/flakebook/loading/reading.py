@@ -1,0 +1,134 @@
+"""Reads the files that were found, all at once or a few whole runs at a time."""
+
+import math
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from flakebook import readers, words
+from flakebook.errors import InputError
+from flakebook.loading import finding, overlaps, twins
+from flakebook.loading.assembly import Assembly
+from flakebook.loading.finding import Found, Problems
+from flakebook.loading.pattern import Pattern
+from flakebook.loading.places import Place, Places
+from flakebook.readers import job_log, tabular
+from flakebook.readers.report import Options, Unreadable
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+_PATIENCE_S = 0.5
+
+
+@dataclass
+class Batch:
+    """Rows of the table. `unnamed` are the runs that only a path names, and a path is not an identity."""
+
+    rows: pd.DataFrame
+    problems: Problems
+    unnamed: set[str]
+
+
+class Reading:
+    """The files under `paths`, apart from any in the folder `without`. The arguments are those of `load`."""
+
+    def __init__(
+        self,
+        paths: Paths,
+        *,
+        pattern: str | None,
+        columns: Mapping[str, str] | None,
+        log_pattern: str | None,
+        without: Path | None = None,
+    ) -> None:
+        self._options = Options(tabular.renames(columns or {}), job_log.checked(log_pattern))
+        self._given = finding.given(paths)
+        self._problems: Problems = []
+        places = Places(Pattern(pattern) if pattern else None, self._problems)
+        files = finding.find(self._given, self._problems)
+        if without is not None:
+            files = [found for found in files if without not in found.path.resolve().parents]
+        self._files = [(found, places.of(found)) for found in places.select(files)]
+
+    def batches(self, *, quiet: bool, rows: float = math.inf) -> Iterator[Batch]:
+        """At least one batch, each ending with the run that takes it past `rows`."""
+        assembly, run = Assembly(), None
+        skipped: Problems = []
+        for found, place in _with_progress(self._by_run(), quiet):
+            try:
+                report = readers.read(found.open(), self._options)
+            except Unreadable as error:
+                skipped.append((found.source, str(error)))
+                self._problems.append((found.source, f"skipped: {error}"))
+                continue
+            # Loose files may prove to be one run in two formats, so those with one stem stay together.
+            previous, run = run, twins.stem(found) if place.run == found.path else place.run
+            if len(assembly) >= rows and run != previous:
+                yield self._finish(assembly)
+                assembly = Assembly()
+            assembly.add(report, found, place)
+            self._problems += report.remembered
+        if not assembly.files:
+            where = ", ".join(map(str, self._given[:3]))
+            raise InputError(_nothing_read(where, skipped or self._problems))
+        yield self._finish(assembly)
+
+    def _by_run(self) -> list[tuple[Found, Place]]:
+        first: dict[str | Path, int] = {}
+        return sorted(self._files, key=lambda pair: first.setdefault(pair[1].run, len(first)))
+
+    def _finish(self, assembly: Assembly) -> Batch:
+        problems = self._problems.copy()
+        self._problems.clear()
+        rows = twins.count_once(assembly.finish(), assembly.files)
+        problems += [(file.source, problem) for file in assembly.files for problem in file.problems]
+        if zoneless := [file.source for file in assembly.files if file.zoneless]:
+            where = f", here and in {words.count(len(zoneless) - 1, 'other file')}" if zoneless[1:] else ""
+            problems.append((zoneless[0], f"times with no zone were taken as UTC{where}"))
+        rows = overlaps.resolve(rows, assembly.files, problems)
+        return Batch(rows, _without_repeats(problems), assembly.unnamed)
+
+
+def _without_repeats(problems: Problems, allowed: int = 5) -> Problems:
+    """A remark that is true of file after file, such as that retries are hidden, is made once."""
+    sources: dict[str, list[str]] = {}
+    for source, problem in dict.fromkeys(problems):
+        sources.setdefault(problem, []).append(source)
+    kept = []
+    for problem, names in sources.items():
+        if len(names) > allowed and not problem.startswith("skipped"):
+            kept.append((names[0], f"{problem} (also in {len(names) - 1:,} other files)"))
+        else:
+            kept += [(name, problem) for name in names]
+    return kept
+
+
+def _with_progress(files: list[tuple[Found, Place]], quiet: bool) -> Iterator[tuple[Found, Place]]:
+    """The files, with a bar once the load has proved long."""
+    started = time.monotonic()
+    watched = not quiet and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    for done, pair in enumerate(files):
+        if watched and time.monotonic() - started > _PATIENCE_S:
+            from rich.console import Console  # slow to import, and most loads are short
+            from rich.progress import track
+
+            # In a notebook, Rich's own display would need ipywidgets.
+            console = Console(stderr=True, force_jupyter=False, force_terminal=True)
+            yield from track(files[done:], "Reading", len(files), done, console=console, transient=True)
+            return
+        yield pair
+
+
+def _nothing_read(where: str, problems: Problems) -> str:
+    if not problems:
+        return f"{where}: no reports found"
+    # The cause that helps is that of a file which looks like a report.
+    source, cause = min(problems, key=lambda problem: problem[1] == readers.UNKNOWN_FORMAT)
+    more = f" (and {words.count(len(problems) - 1, 'other file')})" if len(problems) > 1 else ""
+    prefix = where if where.endswith(source) else f"{where}: nothing could be read; {source}"
+    return " ".join(f"{prefix}: {cause}{more}".splitlines())
