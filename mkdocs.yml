@@ -88,6 +88,7 @@ nav:
       - The table: reference/table.md
       - Formats: reference/formats.md
       - Draw records: reference/draws.md
+      - The stored history: reference/store.md
       - Commands: reference/commands.md
       - Methods: reference/methods.md
       - Python API: reference/api.md
