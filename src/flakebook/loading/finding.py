@@ -1,51 +1,39 @@
 """Finds the files under the paths given: each once, in natural order."""
 
+import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
 
+from flakebook import readers
 from flakebook.errors import InputError
+from flakebook.loading.archives import Archives, Opener, is_clutter
 from flakebook.readers.file import File
+from flakebook.readers.report import Options, Unreadable
 from flakebook.readers.values import storable
 
 Problems = list[tuple[str, str]]
-
-_CLUTTER = {
-    ".flakebook",
-    ".git",
-    ".venv",
-    ".pytest_cache",
-    ".DS_Store",
-    "__MACOSX",
-    "__pycache__",
-    "node_modules",
-}
 
 
 @dataclass(frozen=True)
 class Found:
     """A file. Only `opener` touches the disk, so `path` may as well lead into an archive."""
 
-    path: Path  # absolute
-    given: Path  # the path that led to it: the file itself, or a folder above
+    path: Path  # absolute, and as if unpacked: 1041/junit.xml for 1041.zip/junit.xml.gz
+    root: Path  # the folder whose subfolders are runs
+    starts: Sequence[Path]  # the folders from which a pattern is tried
     source: str  # its name in the table and in problems
-    opener: Callable[[], IO[bytes]]
-
-    @property
-    def root(self) -> Path:
-        """The folder whose subfolders are runs."""
-        return self.path.parent if self.given == self.path else self.given
+    opener: Opener
 
     def open(self) -> File:
-        return File(self.source, self.opener)
+        return File(self.source.removesuffix(".gz"), self.opener)
 
 
 def given(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """The argument of `load` as a list of paths that exist."""
+    """The argument of `load` as a list of paths that exist, and of globs."""
     several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
     checked = []
     for path in paths if several else [paths]:  # type: ignore[union-attr]
@@ -55,7 +43,10 @@ def given(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> l
         try:
             checked[-1].stat()
         except (OSError, ValueError) as error:
-            raise InputError(f"{path}: {_cause(error)}") from error
+            if not re.search(r"[*?[]", str(path)):
+                raise InputError(f"{path}: {_cause(error)}") from error
+            if not _matches(checked[-1])[1]:
+                raise InputError(f"{path}: no such file, and no file matches it as a glob") from error
     if not checked:
         raise InputError("no paths were given")
     return checked
@@ -63,23 +54,63 @@ def given(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> l
 
 def find(paths: list[Path], problems: Problems) -> list[Found]:
     # Not resolve(): the names that the user sees, links included, are the ones that name runs.
-    paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
-    base = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
+    tops = [_matches(Path(os.path.abspath(path))) for path in paths]  # noqa: PTH100
+    base = Path(os.path.commonpath([top if top.is_dir() else top.parent for top, _ in tops]))
 
     def source(path: Path) -> str:
         return storable(path.relative_to(base).as_posix())
 
-    files: dict[Path, Found] = {}
+    def skip(path: Path, cause: str) -> None:
+        problems.append((source(path), f"skipped: {cause}"))
+
+    archives, seen = Archives(), set()
+    files: list[Found] = []
+    others: dict[str, list[str]] = defaultdict(list)
     # Outer folders go first, so that a file which is also given by name keeps its place in them.
-    for top in sorted(paths, key=lambda path: len(path.parts)):
-        for path in _walk(top, lambda path, cause: problems.append((source(path), f"skipped: {cause}"))):
-            files.setdefault(path.resolve(), Found(path, top, source(path), partial(_open, path)))
-    return sorted(files.values(), key=lambda found: [_natural(part) for part in found.path.parts])
+    for top, matches in sorted(tops, key=lambda pair: len(pair[0].parts)):
+        for path in _walk(matches, skip):
+            if (real := path.resolve()) in seen:
+                continue
+            seen.add(real)
+            held = []
+            for member in archives.members(path):
+                name, inside = source(path.parent / member.source), path.parent.joinpath(*member.parts)
+                if member.kind:
+                    others[member.kind].append(name)
+                elif path == top:
+                    # A file given by name has no folder to start from, so the shortest end that fits is used.
+                    held.append(Found(inside, top.parent, inside.parents, name, member.opener))
+                else:
+                    held.append(Found(inside, top, [top], name, member.opener))
+            is_archive = path == top and held and held[0].path.parent != top.parent
+            files += _given_archive(held, alone=len(tops) == 1) if is_archive else held
+    for kind, (first, *rest) in others.items():
+        more = f", like {len(rest):,} more" if rest else ""
+        problems.append((first, f"skipped: it is {kind}{more}"))
+    return sorted(_once(files, problems), key=lambda found: [_natural(part) for part in found.path.parts])
 
 
-def _walk(top: Path, skip: Callable[[Path, str], None]) -> Iterator[Path]:
+def _matches(path: Path) -> tuple[Path, list[Path]]:
+    """The folder before the first wildcard, and what the glob matches. A path that exists is no glob."""
+    top = next((part for part in (path, *path.parents) if os.path.exists(part)), path)  # noqa: PTH110
+    if top == path:
+        return path, [path]
+    glob = path.relative_to(top)
+    try:
+        matches = [
+            match
+            for match in top.glob(str(glob))
+            if not any(is_clutter(part) and part not in glob.parts for part in match.relative_to(top).parts)
+        ]
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {_cause(error)}") from error
+    real = top.resolve()  # links go last, as in _walk
+    return top, sorted(matches, key=lambda match: (match.resolve() != real / match.relative_to(top), match))
+
+
+def _walk(tops: list[Path], skip: Callable[[Path, str], None]) -> Iterator[Path]:
     """Links are followed last, so that `latest` does not take the place of the run that it points to."""
-    waiting, seen = [top], set()
+    waiting, seen = tops[::-1], set()
     links: list[Path] = []
     while waiting or links:
         path = (waiting or links).pop()
@@ -91,14 +122,65 @@ def _walk(top: Path, skip: Callable[[Path, str], None]) -> Iterator[Path]:
             elif path.resolve() not in seen:
                 seen.add(path.resolve())
                 for child in sorted(path.iterdir(), reverse=True):
-                    if child.name not in _CLUTTER and not child.name.startswith("._"):
+                    if not is_clutter(child.name):
                         (links if child.is_symlink() else waiting).append(child)
         except OSError as error:
             skip(path, _cause(error))
 
 
-def _open(path: Path) -> IO[bytes]:
-    return path.open("rb")
+def _given_archive(files: list[Found], *, alone: bool) -> list[Found]:
+    """An archive is one run, unless it is all that was given and it holds the same tests several times."""
+    outside = files[0].root
+    inside = Path(os.path.commonpath([found.path.parent for found in files]))  # below any wrapping folders
+    root = inside if alone and _holds_runs(files, inside) else outside
+    starts = [inside, *inside.parents]
+    return [replace(found, root=root, starts=starts) for found in files]
+
+
+def _holds_runs(files: list[Found], folder: Path) -> bool:
+    """Whether two things in the folder report mostly the same tests, in one format."""
+    if len(files) == 1:
+        return False
+    first_seen: dict[tuple[int, str], str] = {}
+    for found in files:
+        try:
+            report = readers.read(found.open(), Options())
+        except Unreadable:
+            continue
+        if "run" in report.columns:
+            return True
+        name, tests = found.path.relative_to(folder).parts[0], set(report.columns["test"])
+        if 2 * sum(first_seen.setdefault((report.format, test), name) != name for test in tests) > len(tests):
+            return True
+    return not first_seen
+
+
+def _once(files: list[Found], problems: Problems) -> Iterator[Found]:
+    """An archive and its unpacked copy have one path. They count once, unless their content differs."""
+    by_path: dict[Path, list[Found]] = defaultdict(list)
+    for found in files:
+        by_path[found.path].append(found)
+    for path, group in by_path.items():
+        distinct: dict[bytes | int, Found] = {}
+        for found in group:
+            first = distinct.setdefault(_digest(found) if len(group) > 1 else 0, found)
+            if first is not found:
+                problems.append((found.source, "it is a copy of another file, and was counted once"))
+            elif len(distinct) == 1:
+                yield found
+            else:
+                yield replace(found, path=path.with_name(f"{path.stem}~{len(distinct)}{path.suffix}"))
+
+
+def _digest(found: Found) -> bytes | int:
+    digest = hashlib.sha256()
+    try:
+        with found.opener() as stream:
+            while chunk := stream.read(1 << 20):
+                digest.update(chunk)
+    except (Unreadable, OSError):
+        return id(found)  # like no other, so that reading it gives the cause
+    return digest.digest()
 
 
 def _natural(name: str) -> list[str | int]:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from flakebook.errors import InputError
+from flakebook.loading.archives import SUFFIX
 from flakebook.loading.finding import Found
 
 FIELDS = ("run", "job", "commit", "tree", "branch", "model", "runner", "started_at")
@@ -15,9 +16,14 @@ class Pattern:
     def __init__(self, text: str) -> None:
         self.text = text
         parts: list[str] = []
-        for token in re.findall(r"\{[^{}]*\}|\*\*/?|.", text.removeprefix("./")):
+        for token in re.findall(rf"\{{[^{{}}]*\}}|\*\*/?|{SUFFIX}(?:/|$)|.", text.removeprefix("./")):
             name = token.strip("{}")
-            if name == token:
+            if re.match(SUFFIX, token):
+                # Paths are matched as if unpacked, and a pattern that ends at an archive takes all of it.
+                parts.append(
+                    f"(?:{SUFFIX})?" + ("/" if token.endswith("/") else "" if token == ".gz" else "/.+")
+                )
+            elif name == token:
                 parts.append(_WILDCARDS.get(token) or re.escape(token))
             elif name in FIELDS:
                 group = f"(?P<{name}>[^/]+?)"
@@ -28,8 +34,7 @@ class Pattern:
 
     def match(self, found: Found) -> dict[str, tuple[str, Path]] | None:
         """Each field's value, and the file or folder in whose name it is; None if the file does not match."""
-        # A file given by name has no folder to start from, so the shortest end of its path that fits is used.
-        for start in found.path.parents if found.given == found.path else [found.given]:
+        for start in found.starts:
             relative = found.path.relative_to(start)
             if match := self._regex.fullmatch(relative.as_posix()):
                 depths = {name: match.string.count("/", 0, match.end(name)) for name in match.groupdict()}

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import IO, Any
 
+from flakebook.readers import limits
 from flakebook.readers.report import Unreadable
 
 _HEAD_BYTES = 65_536
@@ -75,6 +76,10 @@ class File:
     def json(self) -> Any:
         """The text as one JSON document. Raises `Unreadable` if it is not."""
         try:
-            return json.loads(self.text)
-        except (ValueError, RecursionError) as error:
+            document = json.loads(self.text)
+        except ValueError as error:
             raise Unreadable(f"not valid JSON: {error}") from error
+        except RecursionError:
+            raise limits.too_deep() from None
+        limits.check_depth(document)
+        return document
