@@ -37,11 +37,16 @@ def reports(runs: int, tests: int = TESTS) -> Path:
         return folder
     draft = folder.with_suffix(".draft")
     draws = random.Random(0)
-    heads = [f'<testcase classname="tests.desk.test_area_{n // 40:02}" name="test_handles_case_{n:04}"' for n in range(tests)]
+    heads = [
+        f'<testcase classname="tests.desk.test_area_{n // 40:02}" name="test_handles_case_{n:04}"'
+        for n in range(tests)
+    ]
     rates = [draws.uniform(0, 0.3) if n % 10 == 0 else 0 for n in range(tests)]
     for run in range(runs):
         stamp = (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=run)).isoformat()
-        lines = [f'<testsuites name="pytest tests"><testsuite name="pytest" tests="{tests}" timestamp="{stamp}">']
+        lines = [
+            f'<testsuites name="pytest tests"><testsuite name="pytest" tests="{tests}" timestamp="{stamp}">'
+        ]
         for head, rate in zip(heads, rates, strict=True):
             end = " />"
             if draws.random() < rate:

@@ -44,6 +44,8 @@ def scale() -> list[bool]:
     print(f"  collect {small_collect.seconds:.1f} s, then {large_collect.seconds:.1f} s")
     return [
         target("load time", large.seconds / small.seconds, "times a million's", at_most=10),
-        target("collect time", large_collect.seconds / small_collect.seconds, "times a million's", at_most=10),
+        target(
+            "collect time", large_collect.seconds / small_collect.seconds, "times a million's", at_most=10
+        ),
         target("collect memory", large_collect.megabytes, "MB", at_most=1000),
     ]

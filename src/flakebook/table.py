@@ -59,8 +59,13 @@ def conform(rows: pd.DataFrame) -> pd.DataFrame:
 
 def plain(rows: pd.DataFrame) -> pd.DataFrame:
     """The same rows with ordinary strings in place of categories, which surprise people who use pandas."""
-    names = [name for name, kind in rows.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
-    return rows.astype(dict.fromkeys(names, _STRING))
+    strings = rows.copy(deep=False)
+    for name, column in rows.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            # Much faster than astype, which would check every cell.
+            texts = column.cat.categories.astype(_STRING).array.take(column.cat.codes, allow_fill=True)
+            strings[name] = pd.Series(texts, index=rows.index, copy=False)
+    return strings
 
 
 def _categories(column: pd.Series) -> pd.Series:

@@ -15,7 +15,7 @@ from flakebook import table
 from flakebook.loading.finding import Found
 from flakebook.loading.naming import short_names
 from flakebook.loading.places import Place
-from flakebook.readers.report import Report
+from flakebook.readers.report import Coded, Report
 
 _TYPES = table.TYPES | {"recorded": "bool"}
 
@@ -94,7 +94,9 @@ class Assembly:
                 columns[name] = column
         return pd.DataFrame(columns, copy=False)
 
-    def _encode(self, name: str, column: Sequence[Any] | pd.Categorical) -> NDArray[Any]:
+    def _encode(self, name: str, column: Sequence[Any] | Coded | pd.Categorical) -> NDArray[Any]:
+        if isinstance(column, Coded):
+            return np.take(self._encode(name, column.values), column.codes)
         if isinstance(column, pd.Categorical):
             null = [table.DEFAULTS.get(name)] if column.isna().any() else []  # last, for code -1
             encoded: NDArray[Any] = self._encode(name, [*column.categories, *null])[column.codes]

@@ -13,11 +13,22 @@ _KEY = list(table.KEY)
 
 def resolve(rows: pd.DataFrame, files: list[Added], problems: Problems) -> pd.DataFrame:
     """`rows` has a column `file`, which gives each row's position in `files`."""
-    if rows.duplicated(_KEY).any():
+    if _may_repeat(rows) and rows.duplicated(_KEY).any():
         _repeats_as_trials(rows, files, problems)
         while _files_as_jobs(rows, files, problems):
             pass  # a new job's name may be one that was already in use
     return rows
+
+
+def _may_repeat(rows: pd.DataFrame) -> bool:
+    """A cheap first look: the key as one number, which can only make two keys alike by overflowing."""
+    keys = np.zeros(len(rows), dtype="int64")
+    for name in _KEY:
+        codes = (rows[name].cat.codes if name in table.TEXT else rows[name]).to_numpy()
+        keys *= int(codes.max()) + 1
+        keys += codes
+    keys.sort()
+    return bool((keys[1:] == keys[:-1]).any())
 
 
 def _repeats_as_trials(rows: pd.DataFrame, files: list[Added], problems: Problems) -> None:

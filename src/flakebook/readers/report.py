@@ -1,9 +1,11 @@
 """What every reader takes and returns, and a builder that keeps a plain pass cheap."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from flakebook import table
 
@@ -20,12 +22,27 @@ class Options:
     log_pattern: re.Pattern[str] | None = None
 
 
+class Coded:
+    """A column that is mostly one value, kept as each row's position in `values`."""
+
+    def __init__(self, length: int, usual: Any) -> None:
+        self.values = [usual]
+        self.codes = np.zeros(length, dtype="int32")
+
+    def put(self, rows: int | slice, value: Any) -> None:
+        self.codes[rows] = len(self.values)
+        self.values.append(value)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.values.__getitem__, self.codes)
+
+
 @dataclass
 class Report:
     """One file's attempts.
 
     Attributes:
-        columns: Columns of the table, of equal length, as lists or `pd.Categorical`, with None for null.
+        columns: Columns of the table, of equal length, as lists, `Coded` or `pd.Categorical`. None is null.
             `test` and `outcome` are required. Only a file that is a history in itself gives `run`.
         problems: What was repaired, guessed or left out.
         zoneless: Whether any `started_at` had no zone.
@@ -78,6 +95,10 @@ class Rows:
         self._tests.append(test)
         self._durations.append(duration_s)
 
+    def add_passes(self, tests: list[str], durations: list[float | None]) -> None:
+        self._tests += tests
+        self._durations += durations
+
     def add(self, test: str, attempts: Sequence[Attempt], verdict: str | None) -> None:
         for attempt in attempts:
             self._departures.append((len(self._tests), attempt, verdict))
@@ -85,22 +106,21 @@ class Rows:
 
     def columns(self) -> dict[str, Any]:
         length = len(self._tests)
-        columns: dict[str, list[Any]] = {"test": self._tests, "duration_s": self._durations}
-        columns["outcome"], columns["verdict"] = ["passed"] * length, ["passed"] * length
+        usual = table.DEFAULTS | {"outcome": "passed", "verdict": "passed"}
+        columns = {name: Coded(length, "passed") for name in ("outcome", "verdict")}
 
-        def column(name: str) -> list[Any]:
+        def put(name: str, rows: int | slice, value: Any) -> None:
             if name not in columns:
-                columns[name] = [table.DEFAULTS.get(name)] * length
-            return columns[name]
+                columns[name] = Coded(length, usual.get(name))
+            columns[name].put(rows, value)
 
         for row, attempt, verdict in self._departures:
-            columns["verdict"][row] = verdict
-            for name, value in zip(Attempt._fields, attempt, strict=True):
-                if value != table.DEFAULTS.get(name):
-                    column(name)[row] = value
+            for name, value in zip((*Attempt._fields, "verdict"), (*attempt, verdict), strict=True):
+                if value != usual.get(name) and name != "duration_s":
+                    put(name, row, value)
         ends = [start for start, _ in self._shared[1:]] + [length]
         for (start, values), end in zip(self._shared, ends, strict=False):
             for name, value in values.items():
                 if value is not None:
-                    column(name)[start:end] = [value] * (end - start)
-        return columns
+                    put(name, slice(start, end), value)
+        return {"test": self._tests, "duration_s": self._durations, **columns}

@@ -1,7 +1,9 @@
 """pytest's JUnit XML, in which one test can take several elements and a failed attempt looks like a pass."""
 
 import re
-from itertools import pairwise
+from functools import lru_cache
+from itertools import compress, count, pairwise
+from typing import cast
 
 from flakebook import table
 from flakebook.readers import pytest_results, values
@@ -14,6 +16,9 @@ _ATTRIBUTES = ["name", "errors", "failures", "skipped", "tests", "time", "timest
 _PHASE = re.compile(r'failed on (?:setup|teardown) with "(.*?)"?\Z', re.DOTALL)
 _RAISED = re.compile(r"^E +([\w.]+(?:Error|Exception)\b.*)", re.MULTILINE)
 
+# Times are in milliseconds, so they repeat, and a look-up is cheaper than parsing.
+_seconds = lru_cache(2**16)(values.seconds)
+
 
 class Pytest(Dialect):
     @staticmethod
@@ -24,31 +29,42 @@ class Pytest(Dialect):
         return named or suite.keys() == _ATTRIBUTES
 
     def read(self, suite: Element, cases: list[Element]) -> None:
-        # Under xdist other tests come between a test's attempts, so its elements are gathered by id.
         tests = self.identify(suite, cases)
-        last = dict(zip(tests, cases, strict=True))
+        last = dict(zip(tests, range(len(tests)), strict=True))
+        # Under xdist other tests come between a test's attempts, so its elements are gathered by id.
         earlier: dict[str, list[Element]] = {}
+        unusual = set(compress(count(), map(len, cases)))
         if len(last) < len(cases):
-            for test, case in zip(tests, cases, strict=True):
-                if case is not last[test]:
-                    earlier.setdefault(test, []).append(case)
+            for place, test in enumerate(tests):
+                if place != last[test]:
+                    earlier.setdefault(test, []).append(cases[place])
+                    unusual |= {place, last[test]}
         repeats = pytest_results.repeats(last)
+        unusual.update(last[test] for test in (*repeats, "(unnamed)") if test in last)
+
+        # The plain passes between them are nearly all of a report, and are added a stretch at a time.
+        durations = list(map(_seconds, _attribute(suite, cases, "time")))
         trials: dict[str, list[tuple[int, list[Attempt], str | None]]] = {}
-        for test, case in last.items():
-            if len(case) or test in earlier or test in repeats or test == "(unnamed)":
-                result = self.result(test, [*earlier.get(test, ()), case])
+        done = 0
+        for place in sorted(unusual):
+            self.rows.add_passes(tests[done:place], durations[done:place])
+            test, done = tests[place], place + 1
+            if place == last[test]:
+                result = self.result(test, [*earlier.get(test, ()), cases[place]])
                 if test in repeats:
                     trials.setdefault(repeats[test][0], []).append((repeats[test][1], *result))
                 else:
                     self.rows.add(test, *result)
-            else:
-                self.rows.add_pass(test, values.seconds(case.get("time")))
+        self.rows.add_passes(tests[done:], durations[done:])
         for test, results in trials.items():
             self.rows.add(test, *pytest_results.as_trials(results))
 
     def identify(self, suite: Element, cases: list[Element]) -> list[str]:
+        classes, names = _attribute(suite, cases, "classname"), _attribute(suite, cases, "name")
+        if all(classes) and all(names):
+            return list(map("::".join, zip(classes, names, strict=True)))
         # A module that could not be collected has no class, and its dotted path as the name.
-        return [join(case.get("classname", ""), case.get("name", "")) for case in cases]
+        return list(map(join, classes, names))
 
     def attempts(self, cases: list[Element]) -> list[Attempt]:
         # A failure and the teardown error that followed it are two elements, but one attempt.
@@ -88,6 +104,12 @@ class Pytest(Dialect):
         elif not text or result.get("type", "pytest.").partition(".")[0] != "pytest":
             return super().message(result)
         return pytest_results.message(text)
+
+
+def _attribute(suite: Element, cases: list[Element], name: str) -> list[str]:
+    """Each case's attribute, or "". One XPath query is faster than asking every element."""
+    found = cast(list[str], suite.xpath(f"testcase/@{name}", smart_strings=False))
+    return found if len(found) == len(cases) else [case.get(name, "") for case in cases]
 
 
 def _is_teardown_error(case: Element) -> bool:
