@@ -1,14 +1,22 @@
 """What holds for pytest whichever format reports it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from flakebook.readers import values
-from flakebook.readers.report import Attempt
+from flakebook.readers.report import Attempt, Rows
 
 _REPEAT = re.compile(r"(?:(.*)-)?([1-9]\d{0,5})-([1-9]\d{0,5})\]", re.DOTALL)
 _REPEAT_ENDING = re.compile(r"-\d+\]$", re.MULTILINE)
 _WORST_FIRST = ("failed", "error", "passed", "skipped", None)
+
+
+def identify(nodeid: str) -> str:
+    """The id that pytest's XML gives: `tests/test_a.py::TestB::test_c` is `tests.test_a.TestB::test_c`."""
+    address, bracket, parameters = values.storable(nodeid).partition("[")
+    path, *names = address.split("::")
+    *group, name = path.replace("/", ".").removesuffix(".py"), *names
+    return "::".join(filter(None, [".".join(group), f"{name}{bracket}{parameters}".strip()])) or "(unnamed)"
 
 
 def message(text: str) -> str | None:
@@ -50,3 +58,16 @@ def as_trials(results: list[tuple[int, list[Attempt], str | None]]) -> tuple[lis
         done = joined[-1].trial if joined else 0  # a repeat that is itself a vote has several trials
         joined += [attempt._replace(trial=done + attempt.trial) for attempt in attempts]
     return joined, min((verdict for _, _, verdict in results), key=_WORST_FIRST.index)
+
+
+def add_all(rows: Rows, results: Mapping[str, tuple[list[Attempt], str | None]]) -> None:
+    """Add each test's (attempts, verdict), with pytest-repeat's copies as the trials of one test."""
+    copies = repeats(results)
+    trials: dict[str, list[tuple[int, list[Attempt], str | None]]] = {}
+    for test, result in results.items():
+        if test in copies:
+            trials.setdefault(copies[test][0], []).append((copies[test][1], *result))
+        else:
+            rows.add(test, *result)
+    for test, each in trials.items():
+        rows.add(test, *as_trials(each))
