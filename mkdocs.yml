@@ -82,7 +82,10 @@ nav:
       - Is it deterministic?: guides/determinism.md
       - Remove the model call: guides/freezing.md
   - Your history:
-      - Run it on your reports: your-history/report.md
+      - 1. Set a reporter: your-history/reporters.md
+      - 2. Upload from CI: your-history/ci.md
+      - 3. Run it on your reports: your-history/report.md
+      - 4. Keep the history: your-history/keeping.md
   - Reference:
       - Glossary: reference/glossary.md
       - The table: reference/table.md

@@ -183,7 +183,7 @@ def run_job(project, job, env=None):
     codes = []
     for step in yaml.safe_load(WORKFLOW.read_text("utf-8"))["jobs"][job]["steps"]:
         name, *args = shlex.split(step.get("run", "pip"))
-        if name == "pip" or any(codes):
+        if name == "pip" or step.get("name") == "Write run.json" or any(codes):
             continue
         if name == "pytest":
             codes.append(project.run(*args, env=env).code)

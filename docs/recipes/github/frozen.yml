@@ -36,11 +36,17 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install -r requirements.txt
+      - name: Write run.json
+        run: |
+          mkdir -p reports
+          jq -n --arg run "$GITHUB_RUN_ID.$GITHUB_RUN_ATTEMPT" --arg job "$GITHUB_JOB" \
+            --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
+            --arg branch "$GITHUB_REF_NAME" '$ARGS.named' > reports/run.json
       - run: pytest -m live --disable-recording --junitxml=reports/junit.xml
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
-          name: drift-${{ github.run_id }}-${{ github.run_attempt }}
+          name: reports-drift-${{ github.run_attempt }}
           path: reports/

@@ -23,14 +23,24 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install -r requirements.txt
+      - name: Write run.json
+        env:
+          # A pull request goes by its number, since a fork's branch may be called main.
+          PULL: ${{ github.event.pull_request.number }}
+        run: |
+          mkdir -p reports
+          branch=${PULL:+pull/$PULL}
+          jq -n --arg run "$GITHUB_RUN_ID.$GITHUB_RUN_ATTEMPT" --arg job "$GITHUB_JOB" \
+            --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
+            --arg branch "${branch:-$GITHUB_REF_NAME}" '$ARGS.named' > reports/run.json
       # An expired or overfull quarantine fails here too, though its tests do not run.
       - run: pytest -m "not quarantine" --junitxml=reports/junit.xml
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
-          name: required-${{ github.run_id }}-${{ github.run_attempt }}
+          name: reports-required-${{ github.run_attempt }}
           path: reports/
 
   nightly:
@@ -43,6 +53,12 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install -r requirements.txt
+      - name: Write run.json
+        run: |
+          mkdir -p reports
+          jq -n --arg run "$GITHUB_RUN_ID.$GITHUB_RUN_ATTEMPT" --arg job "$GITHUB_JOB" \
+            --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
+            --arg branch "$GITHUB_REF_NAME" '$ARGS.named' > reports/run.json
       # pytest exits with 5 if it selects no tests. Let that fail the job, and remove
       # the job when the last test has left quarantine.
       - run: pytest -m quarantine --junitxml=reports/junit.xml
@@ -51,8 +67,8 @@ jobs:
       # Without this, a revoked key would leave the job green and measuring nothing.
       - name: Check that some test got an answer
         run: grep -Eq 'outcome&quot;. &quot;(passed|failed)' reports/junit.xml
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
-          name: nightly-${{ github.run_id }}-${{ github.run_attempt }}
+          name: reports-nightly-${{ github.run_attempt }}
           path: reports/

@@ -1,0 +1,45 @@
+name: Tests
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false # A cancelled leg uploads nothing.
+      matrix:
+        python: ["3.12", "3.13"]
+    env:
+      JOB: test-${{ matrix.python }} # Name every axis of the matrix here.
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - run: pip install -r requirements.txt pytest-reportlog
+      - name: Write run.json
+        shell: bash
+        env:
+          # A pull request goes by its number, since a fork's branch may be called main.
+          PULL: ${{ github.event.pull_request.number }}
+        run: |
+          mkdir -p reports
+          branch=${PULL:+pull/$PULL}
+          jq -n --arg run "$GITHUB_RUN_ID.$GITHUB_RUN_ATTEMPT" --arg job "$JOB" \
+            --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
+            --arg branch "${branch:-$GITHUB_REF_NAME}" '$ARGS.named' > reports/run.json
+      - run: pytest --junitxml=reports/junit.xml --report-log=reports/pytest.jsonl
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }} # After a failure too.
+        with:
+          name: reports-${{ env.JOB }}-${{ github.run_attempt }}
+          path: reports/

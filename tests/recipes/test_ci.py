@@ -1,0 +1,306 @@
+"""The CI recipes' own shell steps, in real repositories. Only the services are stood in for."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+import yaml
+from support import RECIPES, program
+
+import flakebook as fb
+
+WORKFLOWS = sorted((RECIPES / "github").glob("*.yml"))
+FETCH = RECIPES / "github" / "fetch-reports.sh"
+ODD_BRANCH = """fix/"é"'$(false)`false`"""
+ARTIFACTS = "repos/{owner}/{repo}/actions/artifacts"
+# Stands in for gh and curl: looks the address up in a list of files, and calls nothing.
+CLIENT = """#!/usr/bin/env bash
+for word; do
+  [ "$last" = -o ] && out=$word
+  case $word in repos/* | https://*) address=$word ;; esac
+  last=$word
+done
+echo "$address" >> "$SERVED/asked"
+address=$(sed -E 's/updated_after=[0-9-]{10}T[0-9:]{8}Z/updated_after=TIME/' <<< "$address")
+files=$(jq -er --arg address "$address" '.[$address]' "$SERVED/index") || exit 22
+[[ " $* " == *" --paginate "* ]] || files=${files%% *}
+cd "$SERVED" && if [ -z "$out" ]; then cat $files; else
+  mkdir -p "$(dirname "$OLDPWD/$out")" && cat $files > "$OLDPWD/$out"
+fi
+"""
+
+
+def recipe(name):
+    return yaml.safe_load((RECIPES / name).read_text())
+
+
+class Service:
+    """A repository with one commit, fresh clones of it for jobs, and the files that its API serves."""
+
+    def __init__(self, folder):
+        program("jq")
+        self.folder, self.clones, self.index = folder, 0, {}
+        self.served, self.origin = folder / "served", folder / "origin"
+        self.served.mkdir()
+        for name in ("gh", "curl"):
+            (self.served / name).write_text(CLIENT)
+            (self.served / name).chmod(0o755)
+        self.env = {
+            "PATH": os.pathsep.join([str(self.served), str(Path(sys.executable).parent), os.environ["PATH"]]),
+            "HOME": str(folder),
+            "SERVED": str(self.served),
+            "API_TOKEN": "made-up",
+            "HISTORY_GIT": (folder / "history.git").as_uri(),
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTEST_PLUGINS": "pytest_reportlog.plugin",
+        }
+        (self.origin / ".github").mkdir(parents=True)
+        shutil.copy(FETCH, self.origin / ".github")
+        (self.origin / "test_desk.py").write_text("def test_refund_is_billing(): assert False\n")
+        self.commit, self.tree = self.shell(
+            "git init -q --bare ../history.git; git init -qb main; git add .\n"
+            "git -c user.name=CI -c user.email=ci@example.invalid commit -qm Start; git log --format='%H %T'",
+            self.origin,
+        ).split()
+
+    def shell(self, script, cwd, env=None, status=0):
+        command = [program("bash"), "-eo", "pipefail", "-c", script]
+        env = self.env | (env or {})
+        done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout
+
+    def clone(self, url=None, options=""):
+        self.clones += 1
+        url = url or self.origin.as_uri()
+        self.shell(f"git clone -q --depth=1 {options} '{url}' {self.clones}", self.folder)
+        return self.folder / str(self.clones)
+
+    def job(self, steps, env, real_tests=False):
+        """Run (script, env) steps in a fresh clone, but for installs. Returns its reports folder."""
+        clone = self.clone()
+        for script, own in steps:
+            if script.startswith("pytest") and real_tests:
+                self.shell(script, clone, status=1)
+            elif script.startswith("pytest"):
+                case = '<testcase classname="test_desk" name="test_refund_is_billing"/>'
+                (clone / "reports" / "junit.xml").write_text(f"<testsuite>{case}</testsuite>")
+            elif not script.startswith(("pip install", "grep")):
+                self.shell(script, clone, env | own | {"RUNNER_TEMP": f"{clone}-temp"})
+        return clone / "reports"
+
+    def serve(self, address, *pages):
+        names = [f"{len(list(self.served.iterdir()))}-{number}" for number in range(len(pages))]
+        for name, page in zip(names, pages, strict=True):
+            (self.served / name).write_bytes(page if isinstance(page, bytes) else json.dumps(page).encode())
+        self.index[address] = " ".join(names)
+        (self.served / "index").write_text(json.dumps(self.index))
+
+    def stored(self, *where):
+        rows = fb.load(self.clone(*where) / "history", quiet=True).attempts
+        assert set(rows["commit"]) == {self.commit}
+        assert set(rows["tree"]) == {self.tree}
+        return sorted(rows[["run", "job", "branch", "outcome"]].itertuples(index=False, name=None))
+
+
+@pytest.fixture
+def service(tmp_path):
+    return Service(tmp_path)
+
+
+def zipped(folder, inside="."):
+    return Path(shutil.make_archive(f"{folder}-{inside}-archive", "zip", folder, inside)).read_bytes()
+
+
+def github_job(service, file, name, *, run=7, attempt=1, ref="main", pull="", python="", real_tests=False):
+    """Returns the name of the job's artifact, if it has one, and its reports folder."""
+    job = recipe(f"github/{file}")["jobs"][name]
+    context = {
+        "github.event.pull_request.number": pull,
+        "github.run_attempt": attempt,
+        "matrix.python": python,
+    }
+
+    def fill(text):
+        return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: str(context.get(found[1], "")), str(text))
+
+    def env(of):
+        return {key: fill(value) for key, value in of.get("env", {}).items()}
+
+    context |= {f"env.{key}": value for key, value in env(job).items()}
+    given = {"RUN_ID": run, "RUN_ATTEMPT": attempt, "REF_NAME": ref, "JOB": name}
+    reports = service.job(
+        [(step["run"], env(step)) for step in job["steps"] if "run" in step],
+        env(job) | {f"GITHUB_{key}": str(value) for key, value in given.items()},
+        real_tests,
+    )
+    return fill(job["steps"][-1].get("with", {}).get("name")), reports
+
+
+def artifact(service, number, name, reports, *, expired=False, repository=1):
+    if reports:
+        service.serve(f"{ARTIFACTS}/{number}/zip", zipped(reports))
+    run = {
+        "id": 7,
+        "head_sha": "abc",
+        "head_branch": "x",
+        "repository_id": 1,
+        "head_repository_id": repository,
+    }
+    return {"id": number, "name": name, "expired": expired, "workflow_run": run}
+
+
+@pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)
+def test_workflows_pass_actionlint_and_splice_nothing_into_shell(path):
+    subprocess.run([program("actionlint"), path], check=True)
+    for job in recipe(path)["jobs"].values():
+        for step in job["steps"]:
+            assert "${{" not in step.get("run", "")
+            if "upload-artifact" in step.get("uses", ""):
+                assert step["if"] == "${{ !cancelled() }}"
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "pull", "branch"),
+    [
+        ("quarantine.yml", "required", 12, "pull/12"),
+        ("quarantine.yml", "nightly", "", "main"),
+        ("frozen.yml", "drift", "", "main"),
+    ],
+)
+def test_the_guides_workflows_describe_their_runs(service, file, name, pull, branch):
+    uploaded, reports = github_job(service, file, name, pull=pull, attempt=2)
+    assert uploaded == f"reports-{name}-2"
+    row = fb.load(reports, quiet=True).attempts.iloc[0]
+    expected = ["7.2", name, service.commit, service.tree, branch]
+    assert list(row[["run", "job", "commit", "tree", "branch"]]) == expected
+
+
+def test_github_from_a_failing_test_to_the_stored_history(service):
+    def upload(number, **how):
+        return artifact(service, number, *github_job(service, "tests.yml", "test", **how))
+
+    def collect(*pages):
+        service.serve(f"{ARTIFACTS}?per_page=100", *({"artifacts": page} for page in pages))
+        (service.served / "asked").write_text("")
+        github_job(service, "collect.yml", "collect")
+        return sorted(map(int, re.findall(r"(\d+)/zip", (service.served / "asked").read_text())))
+
+    first = [upload(1, python="3.12", real_tests=True), upload(2, python="3.13")]
+    rerun = upload(3, python="3.12", attempt=2)
+    assert len({each["name"] for each in [*first, rerun]}) == 3
+    unwanted = [
+        artifact(service, 4, "reports-old", None, expired=True),
+        artifact(service, 5, "reports-fork", None, repository=2),
+        artifact(service, 6, "wheels", None),
+    ]
+    assert collect([*unwanted, rerun, artifact(service, 7, "reports-late", None)], first) == [1, 2, 3, 7]
+    later = [upload(7, python="3.13", run=8, ref=ODD_BRANCH), upload(8, python="3.13", run=9, pull=12)]
+    assert collect(later, [rerun, *first]) == [7, 8]
+    assert collect(later, [rerun, *first]) == []
+    assert service.stored(None, "--branch test-history") == [
+        ("7.1", "test-3.12", "main", "failed"),
+        ("7.1", "test-3.13", "main", "passed"),
+        ("7.2", "test-3.12", "main", "passed"),
+        ("8.1", "test-3.13", ODD_BRANCH, "passed"),
+        ("9.1", "test-3.13", "pull/12", "passed"),
+    ]
+    files = service.shell("git ls-tree --name-only test-history", service.origin)
+    assert files.split() == ["artifacts.seen", "history"]
+
+
+def test_fetching_artifacts_that_have_no_run_json(service):
+    reports = service.job([("mkdir reports", {}), ("pytest", {})], {})
+    listed = [artifact(service, number, f"junit-{number}", reports) for number in (1, 2, 3)]
+    clone, command = service.clone(), "bash .github/fetch-reports.sh reports/ junit"
+    service.shell(command, clone, status=22)  # The listing is refused.
+    service.serve(f"{ARTIFACTS}?per_page=100", {"artifacts": [*listed, artifact(service, 0, "junit", None)]})
+    for jobs in (["junit-2", "junit-3"], ["junit-1", "junit-2", "junit-3"]):
+        service.shell(command, clone, {"LIMIT": "2"})
+        rows = fb.load(clone / "reports", quiet=True).attempts
+        assert rows[["run", "job", "commit", "branch"]].to_numpy().tolist() == [
+            ["7", job, "abc", "x"] for job in jobs
+        ]
+    assert "next time: 1" in service.shell(command, clone, status=1)
+
+
+def test_gitlab_keeps_retries_and_nodes_apart(service):
+    config, api = recipe("gitlab/gitlab-ci.yml"), "https://gitlab.invalid/projects/1"
+    assert config["test"]["artifacts"]["when"] == "always"
+
+    def job(number, name, ref="main", request=""):
+        env = {"CI_JOB_NAME": name, "CI_COMMIT_REF_NAME": ref, "CI_MERGE_REQUEST_IID": request}
+        reports = service.job([(line, {}) for line in config["test"]["script"]], env)
+        service.serve(f"{api}/jobs/{number}/artifacts", zipped(reports.parent, "reports"))
+        return {"id": number, "name": name, "artifacts_file": {"filename": "artifacts.zip"}}
+
+    def pages(address, *items):
+        for number, page in enumerate([*([item] for item in items), []], 1):
+            service.serve(f"{api}/{address}&per_page=100&page={number}", page)
+
+    pages("pipelines?updated_after=TIME", {"id": 7}, {"id": 8}, {"id": 9})
+    jobs = "pipelines/{}/jobs?include_retried=true".format
+    pages(jobs(7), job(3, "test 1/2"), job(2, "test 2/2"), job(1, "test 1/2"), job(6, "build"))
+    pages(jobs(8), job(4, "test", request="12"))
+    pages(jobs(9), job(5, "test", ODD_BRANCH), {"id": 10, "name": "test slow"})
+    for _ in range(2):
+        env = {"CI_API_V4_URL": "https://gitlab.invalid", "CI_PROJECT_ID": "1"}
+        service.job([(line, {}) for line in config["collect"]["script"]], env)
+    assert service.stored(service.env["HISTORY_GIT"]) == [
+        ("7.1", "test 1/2", "main", "passed"),
+        ("7.1", "test 2/2", "main", "passed"),
+        ("7.2", "test 1/2", "main", "passed"),
+        ("8.1", "test", "merge-requests/12", "passed"),
+        ("9.1", "test", ODD_BRANCH, "passed"),
+    ]
+
+
+def test_circleci_keeps_reruns_and_nodes_apart(service):
+    config, api = recipe("circleci/config.yml"), "https://circleci.com/api/v2"
+
+    def run(name, **env):
+        return service.job(
+            [(step["run"], {}) for step in config["jobs"][name]["steps"] if "run" in step], env
+        )
+
+    def items(address, *found, more=None):
+        service.serve(f"{api}/{address}", {"items": found, "next_page_token": more})
+
+    def workflow(number, nodes, branch="main", pull=""):
+        files = []
+        for node in range(nodes):
+            given = {"WORKFLOW_ID": f"w{number}", "JOB": "test", "NODE_INDEX": str(node)}
+            given |= {"BRANCH": branch, "PR_NUMBER": pull}
+            for path in run("test", **{f"CIRCLE_{key}": value for key, value in given.items()}).iterdir():
+                url = f"https://artifacts.invalid/{number}/{node}/{path.name}"
+                service.serve(url, path.read_bytes())
+                files.append({"url": url, "node_index": node, "path": f"reports/{path.name}"})
+        stopped, running = {"stopped_at": "2026-01-01T00:00:00Z"}, {"job_number": 99}
+        items(f"workflow/w{number}/job", stopped | {"job_number": number}, stopped, running)
+        items(f"project/gh/a/b/{number}/artifacts", *files)
+        return {"id": f"w{number}"}
+
+    # The fork, the old pipeline and the page after it are not served, so asking for any of them fails the job.
+    new = {"created_at": datetime.now(UTC).isoformat()}
+    fork, old = (
+        new | {"id": "f", "vcs": {"branch": "pull/3"}},
+        {"id": "o", "created_at": "2020-01-01T00:00:00Z"},
+    )
+    items("project/gh/a/b/pipeline", new | {"id": "p1"}, fork, more="two")
+    items("project/gh/a/b/pipeline?page-token=two", new | {"id": "p2"}, old, more="three")
+    items("pipeline/p1/workflow", workflow(1, 2), workflow(2, 1))
+    items("pipeline/p2/workflow", workflow(3, 1, ODD_BRANCH), workflow(4, 1, pull="12"))
+    run("collect", PROJECT="gh/a/b")
+    assert service.stored(service.env["HISTORY_GIT"]) == [
+        ("w1", "test/0", "main", "passed"),
+        ("w1", "test/1", "main", "passed"),
+        ("w2", "test/0", "main", "passed"),
+        ("w3", "test/0", ODD_BRANCH, "passed"),
+        ("w4", "test/0", "pull/12", "passed"),
+    ]
