@@ -5,6 +5,8 @@ import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
+from flakebook.readers.masking import mask
+
 MESSAGE_LENGTH = 2000
 
 _EPOCH = re.compile(r"\d{10}(\d{3})?(\.\d+)?")
@@ -60,10 +62,11 @@ class Clock:
 
 
 def message(text: str | None) -> str | None:
-    """The head of a message, without terminal colours. Every reader's messages pass through here."""
+    """The head of a message, without colours or credentials. Every reader's messages pass through here."""
     head = _COLOUR.sub("", (text or "").lstrip()[: 4 * MESSAGE_LENGTH])
     head = head.replace("\r\n", "\n").replace("\r", "\n")
-    return storable(head.strip()[:MESSAGE_LENGTH].rstrip()) or None
+    # Masked before the cut, which could leave too little of a key to recognise.
+    return storable(mask(head.strip())[:MESSAGE_LENGTH].rstrip()) or None
 
 
 def storable(text: str) -> str:
