@@ -112,8 +112,9 @@ def test_vitest_failures_and_shared_titles_are_not_retries():
 def test_flaky_and_rerun_children_are_attempts_in_order():
     messages = [f"Error: wrong answer on attempt {n}" for n in (1, 2, 3)]
     history = fb.load(REPORTS / "playwright.xml")
-    assert by_test(history, "message") == {"always fail": messages, "flaky": [*messages[:2], None]}
-    assert by_test(history, "verdict") == {"always fail": ["error"] * 3, "flaky": ["passed"] * 3}
+    heads = {t: [m and m.splitlines()[0] for m in each] for t, each in by_test(history, "message").items()}
+    assert heads == {"always fail": messages, "flaky": [*messages[:2], None]}
+    assert by_test(history, "verdict") == {"always fail": ["failed"] * 3, "flaky": ["passed"] * 3}
 
 
 def test_one_suite_on_two_hosts_is_two_jobs():
@@ -213,16 +214,16 @@ WORDS = {
 }
 
 
-def test_the_corpus_yields_its_recoverable_attempts():
+def test_the_pytest_corpus_yields_its_recoverable_attempts():
     folder = support.corpus() / "runners"
     files = json.loads((folder / "expected.json").read_text())["files"]
-    names = [name for name in files if name.endswith(".xml") and name.startswith(("pytest", "vitest"))]
-    assert len(names) >= 15
+    names = [name for name in files if name.endswith(".xml") and name.startswith("pytest")]
+    assert len(names) >= 14
     for name in names:
         expected = {}
         for test in files[name]["tests"]:
             parts = filter(None, (test["in_file"]["classname"], test["in_file"]["name"]))
-            key = ("::".join(parts) or "(unnamed)") + (" #2" if test["test"].endswith("#2") else "")
+            key = "::".join(parts) or "(unnamed)"
             key = key.partition("[")[0] if name.startswith("pytest-repeat") else key
             for word in test["recoverable"]:
                 expected.setdefault(key, []).append(

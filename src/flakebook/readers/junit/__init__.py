@@ -5,8 +5,13 @@ from itertools import groupby
 
 from flakebook.readers.file import File
 from flakebook.readers.junit import document
-from flakebook.readers.junit.dialect import Dialect
+from flakebook.readers.junit.bazel_dialect import Bazel
+from flakebook.readers.junit.dialect import Dialect, Suites
 from flakebook.readers.junit.document import Element
+from flakebook.readers.junit.go_dialect import Go
+from flakebook.readers.junit.javascript_dialects import Jest, Mocha, Node, Vitest
+from flakebook.readers.junit.playwright_dialect import Playwright
+from flakebook.readers.junit.promptfoo_dialect import Promptfoo
 from flakebook.readers.junit.pytest_dialect import Pytest
 from flakebook.readers.report import Options, Report, Rows
 from flakebook.readers.values import Clock
@@ -14,6 +19,14 @@ from flakebook.readers.values import Clock
 # The first to recognise a suite reads it. The plain dialect recognises all.
 DIALECTS: tuple[type[Dialect], ...] = (
     Pytest,
+    Promptfoo,
+    Go,
+    Playwright,
+    Vitest,
+    Jest,
+    Mocha,
+    Node,
+    Bazel,
     Dialect,
 )
 
@@ -32,17 +45,23 @@ def read(file: File, options: Options) -> Report:
         suites.setdefault(root if parent is None else parent, []).extend(cases)
     by_host = _repeats_on_other_hosts(list(suites))
     rows, clock = Rows(), Clock()
-    dialects: dict[tuple[type[Dialect], str | None], Dialect] = {}
+    kinds: dict[type[Dialect], Suites] = {}
     for suite, members in suites.items():
         kind = next(kind for kind in DIALECTS if kind.recognises(suite))
-        job = (suite.get("hostname") or None) if by_host else None
-        stamps = (element.get("timestamp") for element in (suite, *suite.iterancestors()))
-        rows.share(job=job, started_at=next(filter(None, map(clock.read, stamps)), None))
-        dialects.setdefault((kind, job), kind(rows, problems)).read(suite, members)
+        kinds.setdefault(kind, []).append((suite, members))
+    for kind, its_suites in kinds.items():
+        jobs: dict[str | None, Dialect] = {}
+        for suite, members in kind.arrange(its_suites):
+            job = (suite.get("hostname") or None) if by_host else kind.job(suite)
+            stamps = (element.get("timestamp") for element in (suite, *suite.iterancestors()))
+            rows.share(job=job, started_at=next(filter(None, map(clock.read, stamps)), None))
+            if job not in jobs:
+                jobs[job] = kind(rows, problems)
+            jobs[job].read(suite, members)
     return Report(rows.columns(), list(dict.fromkeys(problems)), clock.zoneless)
 
 
 def _repeats_on_other_hosts(suites: list[Element]) -> bool:
-    """Whether one suite is there under two host names, which is how Playwright writes its projects."""
+    """Whether one suite is there under two host names, as in a report merged from several jobs."""
     names = [suite.get("name") for suite in suites]
     return len({(suite.get("name"), suite.get("hostname")) for suite in suites}) > len(set(names))

@@ -1,11 +1,15 @@
 """JUnit XML as most runners mean it. A runner that means something else overrides the step that differs."""
 
 import re
-from collections import Counter
 
+from flakebook import table
 from flakebook.readers import draws, values
 from flakebook.readers.junit.document import Element
+from flakebook.readers.namesakes import Namesakes
 from flakebook.readers.report import Attempt, Rows, retries
+from flakebook.readers.sequences import ending
+
+Suites = list[tuple[Element, list[Element]]]  # each with its cases
 
 # In order of precedence: a test whose body and teardown both broke has failed.
 _RESULTS = {"failure": "failed", "error": "error", "skipped": "skipped"}
@@ -16,31 +20,61 @@ _STATUSES = {
     **dict.fromkeys(("fail", "failed", "failure"), "failed"),
     "error": "error",
 }
+# nextest can be set to fail a test that passed on a retry.
+_FLAKY_FAILS = "failure[@type='flaky failure']"
 _EXCEPTION = re.compile(r"([\w$]+[.:\\]+)*(?=[A-Z])[\w$]*(Error|Exception|Failure|Timeout)\w*")
 
 
 class Dialect:
     """Reads the suites of one job in one file into `rows`."""
 
+    # What the format leaves out, and the setting that shows it.
+    hides: str | None = None
+    # Whether a plugin may have written an element for each attempt.
+    repeats_retried_tests = True
+
     def __init__(self, rows: Rows, problems: list[str]) -> None:
         self.rows = rows
         self.problems = problems
-        self._seen: set[str] = set()
-        self._copies: Counter[str] = Counter()
+        self._namesakes = Namesakes(problems)
+        if self.hides:
+            problems.append(self.hides)
 
     @staticmethod
     def recognises(suite: Element) -> bool:
         return True
 
+    @staticmethod
+    def arrange(suites: Suites) -> Suites:
+        """The suites in the order in which to read them."""
+        return suites
+
+    @staticmethod
+    def job(suite: Element) -> str | None:
+        return None
+
     def read(self, suite: Element, cases: list[Element]) -> None:
-        for test, case in zip(self.identify(suite, cases), cases, strict=True):
-            if test in self._seen:
-                test = self._tell_apart(test)
-            self._seen.add(test)
+        tests = self.identify(suite, cases)
+        if self.repeats_retried_tests and len(set(tests)) < len(tests) and self._read_retries(tests, cases):
+            return
+        for name, case in zip(tests, cases, strict=True):
+            test = self._namesakes.tell_apart(name)
             if len(case) or case.get("status") or not case.get("name"):
                 self.rows.add(test, *self.result(test, [case]))
             else:
                 self.rows.add_pass(test, values.seconds(case.get("time")))
+
+    def _read_retries(self, tests: list[str], cases: list[Element]) -> bool:
+        """Read repeated ids as retries, unless one repeats without a failure, as data-driven tests do."""
+        groups = gather(tests, cases)
+        earlier = (case for group in groups.values() for case in group[:-1])
+        if not all(self.attempt(case).outcome in table.FAILURES for case in earlier):
+            return False
+        self.problems.append("an id that is repeated only after a failure was taken for a retry")
+        for name, group in groups.items():
+            test = self._namesakes.tell_apart(name)
+            self.rows.add(test, *self.result(test, group))
+        return True
 
     def identify(self, suite: Element, cases: list[Element]) -> list[str]:
         """Each case's id. A name alone is not unique, so the file or suite stands in for a missing class."""
@@ -64,24 +98,34 @@ class Dialect:
                 return draws.overrule(draws.read(records), attempts[-1])
             except ValueError as error:
                 self.problems.append(f"{test}: {error}, so the test was read without its records")
-        return attempts, None if attempts[-1].outcome == "unknown" else attempts[-1].outcome
+        if cases[-1].find(_FLAKY_FAILS) is not None:
+            return attempts, "failed"
+        return ending(attempts)
 
     def attempts(self, cases: list[Element]) -> list[Attempt]:
         """Surefire's scheme: flaky children came before the case's own result, and rerun children after."""
-        (case,) = cases
 
-        def children(outcomes: dict[str, str]) -> list[Attempt]:
+        def children(case: Element, outcomes: dict[str, str]) -> list[Attempt]:
             return [
                 Attempt(outcomes[child.tag], self.message(child), values.seconds(child.get("time")))
                 for child in case
                 if child.tag in outcomes
             ]
 
-        return [*children(_EARLIER), self.attempt(case), *children(_LATER)]
+        attempts = []
+        for case in cases:
+            earlier, own = children(case, _EARLIER), self.attempt(case)
+            if case.find(_FLAKY_FAILS) is not None:
+                earlier = earlier or [Attempt("failed", own.message, inferred=True)]
+                own = Attempt("passed", None, own.duration_s)
+            attempts += [*earlier, own, *children(case, _LATER)]
+        return attempts
 
     def attempt(self, case: Element) -> Attempt:
         """The case's own result. Several failures in it are several complaints about one attempt."""
         duration = values.seconds(case.get("time"))
+        if case.get("status") == "disabled":
+            return Attempt("skipped", None, duration)
         for tag, outcome in _RESULTS.items():
             for child in case.iterchildren(tag):
                 return Attempt(outcome, self.message(child), duration)
@@ -97,14 +141,16 @@ class Dialect:
             text = f"{kind}: {text}" if text else kind
         return values.message(text)
 
-    def _tell_apart(self, test: str) -> str:
-        """Number a later holder of an id: runners allow two tests with one title."""
-        self.problems.append("tests share an id; each was read as a test of its own, marked #2, #3...")
-        name = test
-        while name in self._seen:
-            self._copies[test] += 1
-            name = f"{test} #{self._copies[test] + 1}"
-        return name
+
+def gather(tests: list[str], cases: list[Element]) -> dict[str, list[Element]]:
+    groups: dict[str, list[Element]] = {}
+    for test, case in zip(tests, cases, strict=True):
+        groups.setdefault(test, []).append(case)
+    return groups
+
+
+def root_name(suite: Element) -> str | None:
+    return suite.getroottree().getroot().get("name")
 
 
 def join(group: str, name: str) -> str:
