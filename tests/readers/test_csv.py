@@ -68,7 +68,7 @@ def test_an_ambiguous_date_is_null_and_noted(read):
         ("test,outcome,attempt\na,passed,1.5\n", "not a whole number"),
         ("test,outcome\na,b,passed\n", "line 2"),
         ("test,outcome,test\na,passed,b\n", "two columns"),
-        ("case,outcome\na,passed\n", "no column 'test'"),
+        ("thing,outcome\na,passed\n", "no column 'test'"),
         ("test,outcome\n", "no test results"),
     ],
 )

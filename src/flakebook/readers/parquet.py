@@ -1,12 +1,32 @@
-"""Parquet tables: not read yet."""
+"""Any Parquet file with a row for each attempt. `tabular` gives the values their meaning."""
 
+import numpy as np
+import pandas as pd
+
+from flakebook.readers import headings, tabular
 from flakebook.readers.file import File
+from flakebook.readers.parquet_files import opened
 from flakebook.readers.report import Options, Report
 
 
 def recognises(file: File) -> bool:
-    return False
+    return file.start.startswith(b"PAR1")
 
 
 def read(file: File, options: Options) -> Report:
-    raise NotImplementedError
+    with opened(file) as (connection, path):
+        relation = connection.read_parquet(path)
+        relation.create_view("file")
+        header, length = relation.columns, len(relation)
+        used = {position for found in headings.fields(header, options.columns).values() for position in found}
+        columns = {}
+        for position in range(len(header)):
+            if position not in used:  # it may hold whole transcripts
+                columns[position] = pd.Categorical.from_codes(np.zeros(length, "int8"), [""])
+                continue
+            # Columns go by position, so no heading enters the SQL. An enum reaches pandas as categories.
+            text = f"coalesce(CAST(#{position + 1} AS VARCHAR), '')"
+            connection.execute(f"CREATE TYPE cells_{position} AS ENUM (SELECT DISTINCT {text} FROM file)")
+            query = f"SELECT CAST({text} AS cells_{position}) AS cell FROM file"
+            columns[position] = connection.execute(query).df()["cell"].array
+    return tabular.read(header, pd.DataFrame(columns, index=pd.RangeIndex(1, length + 1)), options)

@@ -1,126 +1,244 @@
 """Cells under a header, as the table's columns. Shared by every format that is already a table."""
 
+import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from flakebook import table
-from flakebook.errors import InputError
-from flakebook.readers import values
+from flakebook import table, words
+from flakebook.readers import cells, headings, outcome_column, values
+from flakebook.readers.cells import Column
+from flakebook.readers.dates import Dates
+from flakebook.readers.headings import renames
+from flakebook.readers.numerals import Numbers
 from flakebook.readers.report import Options, Report, Unreadable
 
-_REQUIRED = ("test", "outcome")
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-# A bad cell in these is null. In any other column it would change the counts, so it stops the file.
-_MEASURES = ("started_at", "duration_s", "score")
-_NULLS = ("na", "n/a", "nan", "nat", "null", "none", "-")
-_AN_OUTCOME = "one of " + ", ".join(table.OUTCOMES)
+__all__ = ["read", "renames"]
+
+Found = dict[str, list[Column]]
+
+_TOTAL = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summary|average|mean)\b[^a-z]*(tests?|rows?)?\W*")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
+# A bad cell in these would change the counts, so it stops the file. In a time, duration or score it is null.
+_STRICT: dict[str, tuple[Callable[[str], Any], str]] = {
+    "verdict": (cells.outcome, outcome_column.AN_OUTCOME),
+    "trial": (cells.count, "a whole number"),
+    "attempt": (cells.count, "a whole number"),
+    "retry": (cells.count, "a whole number"),
+    "blocking": (cells.truth, "true or false"),
+    "inferred": (cells.truth, "true or false"),
+}
 
 
-def renames(columns: Mapping[str, str]) -> dict[str, str]:
-    """`columns=` as the table's name -> the file's, whichever way round it was written."""
-    if not isinstance(columns, Mapping) or not all(isinstance(name, str) for name in columns.values()):
-        raise InputError('columns: expected a mapping such as {"test": "their name"}')
-    if all(name in table.COLUMNS for name in columns):
-        return dict(columns)
-    names: dict[str, str] = {}
-    for key, value in columns.items():
-        ours, theirs = (value, key) if value in table.COLUMNS else (key, value)
-        if ours not in table.COLUMNS:
-            raise InputError(f"columns: neither {key!r} nor {value!r} is one of {', '.join(table.COLUMNS)}")
-        if names.setdefault(ours, theirs) != theirs:
-            raise InputError(f"columns: both {names[ours]!r} and {theirs!r} are given as {ours!r}")
-    return names
-
-
-def read(header: list[str], cells: pd.DataFrame, options: Options) -> Report:
-    """`cells` holds text, with "" for an empty cell. Its index is the row number that messages give."""
+def read(header: list[str], body: pd.DataFrame, options: Options, *, point_is_usual: bool = True) -> Report:
+    """`body` holds text, with "" for an empty cell. Its index is the row number that messages give."""
     report = Report({})
     positions = _positions(header, options.columns, report.problems)
-    blank = cells[cells.iloc[:, positions["test"]] == ""]
-    cells = cells.drop(blank.index[(blank == "").all(axis=1)])
-    clock = values.Clock()
-    parsers: dict[str, tuple[Callable[[str], Any], str]] = {
-        "outcome": (_outcome, _AN_OUTCOME),
-        "verdict": (_outcome, _AN_OUTCOME),
-        "trial": (_count, "a whole number"),
-        "attempt": (_count, "a whole number"),
-        "blocking": (lambda text: _TRUTH.get(text.lower()), "true or false"),
-        "inferred": (lambda text: _TRUTH.get(text.lower()), "true or false"),
-        "started_at": (clock.read, "a time such as 2026-03-01T14:30:00Z"),
-        "duration_s": (values.seconds, "a number of seconds"),
-        "score": (values.number, "a number"),
-        "message": (values.message, ""),
+    found = {
+        field: [Column.of(header[position], body.iloc[:, position]) for position in candidates]
+        for field, candidates in positions.items()
     }
-    for name, position in positions.items():
-        column = _column(name, cells.iloc[:, position], *parsers.get(name, (str, "")), report.problems)
-        if column is not None:
-            report.columns[name] = column
-    report.zoneless = clock.zoneless
+    kept = _results(found, body, report.problems)
+    if not kept.any():
+        raise Unreadable("it holds no test results")
+    if not kept.all():
+        found = {field: [column.only(kept) for column in columns] for field, columns in found.items()}
+    report.columns |= outcome_column.read(found, options.columns, report.problems)
+    # An empty column is as good as none, except that a null source must survive an export.
+    found = {
+        field: filled
+        for field, columns in found.items()
+        if (filled := [column for column in columns if any(column.texts) or field in ("test", "source")])
+    }
+    _join(found)
+    if "attempt" in found:
+        found.pop("retry", None)
+    for field, (column, *others) in found.items():
+        if field in (*table.TEXT, *_STRICT) and field != "outcome":
+            name = "attempt" if field == "retry" else field
+            report.columns[name] = column.spread(_parsed(field, column, report.problems))
+            if others and field != "message":
+                report.problems.append(
+                    f"{name} was read from {column.heading!r}, not {others[0].heading!r}; columns= chooses another"
+                )
+    _measures(found, report, point_is_usual)
+    _repeats(found, report)
     return report
 
 
-def _positions(header: list[str], renamed: Mapping[str, str], problems: list[str]) -> dict[str, int]:
-    """Where each of the table's columns is. Case and space around a heading do not matter."""
-    headings = [_plain(heading) for heading in header]
-    taken = {_plain(heading) for heading in renamed.values()}
-    positions = {}
-    for name in table.COLUMNS:
-        heading = _plain(renamed.get(name, name))
-        if name in renamed and heading not in headings:
-            problems.append(f"no column {renamed[name]!r}, which columns= gives as {name}")
-            heading = name
-        if headings.count(heading) > 1:
-            raise Unreadable(f"two columns are called {heading!r}")
-        if heading in headings and (name in renamed or heading not in taken):
-            positions[name] = headings.index(heading)
-    for name in _REQUIRED:
-        if name not in positions:
+def _positions(header: list[str], renamed: Mapping[str, str], problems: list[str]) -> headings.Fields:
+    positions = headings.fields(header, renamed)
+    for field, heading in renamed.items():
+        if not any(headings.same(heading, other) for other in header):
+            problems.append(f"no column {heading!r}, which columns= gives as {field}")
+    for first, *others in positions.values():
+        if others and headings.same(header[first], header[others[0]]):
+            raise Unreadable(f"two columns are called {header[first].strip()!r}")
+    if not positions.keys() & headings.OUTCOME and "verdict" in positions:
+        positions["outcome"] = positions.pop("verdict")
+    for name, fields in ("test", ("test",)), ("outcome", headings.OUTCOME):
+        if not positions.keys() & fields:
+            among = ", ".join(repr(heading) for heading in header if heading)
             raise Unreadable(
-                f"no column {renamed.get(name, name)!r} among {', '.join(map(repr, header)):.200}; the first row "
-                f'must be a comma-separated header, and columns={{"{name}": "..."}} gives another name'
+                f"no column {renamed.get(name, name)!r} among {among:.200}; if these are test results, "
+                f'columns={{"{name}": "..."}} gives its heading'
             )
     return positions
 
 
-def _column(
-    name: str, cells: pd.Series, parse: Callable[[str], Any], expected: str, problems: list[str]
-) -> pd.Categorical | None:
-    """The column's values, parsing each distinct cell once; None if an optional column is empty."""
-    codes, distinct = pd.factorize(cells)
-    texts = [text.strip() for text in distinct]
-    if name not in (*_REQUIRED, "source") and not any(texts):  # a null source must survive an export
-        return None
-    parsed: list[Any] = [parse(text) if text else table.DEFAULTS.get(name) for text in texts]
-    for code, (text, value) in enumerate(zip(texts, parsed, strict=True)):
-        if value is not None:
+def _results(found: Found, body: pd.DataFrame, problems: list[str]) -> np.ndarray:
+    """Which rows are results: not empty rows, the header again, totals or notes."""
+    test = found["test"][0]
+    outcome = next(found[field][0] for field in headings.OUTCOME if field in found)
+    kept = ~(test.where(test.heading.__eq__) & outcome.where(outcome.heading.__eq__))
+    suspects = np.flatnonzero(test.where(lambda text: not text) | ~outcome.where(cells.outcome))
+    # Under a column of ones and zeros every row is a suspect, so look at distinct cells first.
+    lead = Column.of("", body.iloc[:, 0])
+    odd = lead.where(_TOTAL.fullmatch) | test.where(lambda text: not text or _TOTAL.fullmatch(text))
+    suspects = suspects[(odd | outcome.where(lambda text: not text))[suspects]]
+    last = np.delete(np.arange(len(body)), suspects).max(initial=-1)
+    left_out = []
+    for row, texts in zip(suspects, body.iloc[suspects].to_numpy(dtype=object), strict=True):
+        filled = [text.strip() for text in texts if text.strip()]
+        name, result = test.texts[test.codes[row]], outcome.texts[outcome.codes[row]]
+        if filled:
+            # A test may be called `total`, but then it has a result, and is not capitalised at the foot.
+            has_result = name and cells.truth(result) is not None and (row < last or filled[0].islower())
+            is_total = _TOTAL.fullmatch(filled[0]) and not has_result
+            is_note = len(filled) == 1 and not result and (row > last or filled[0].startswith("#"))
+            if not (is_total or is_note):
+                continue
+            left_out.append(f"row {body.index[row]} ({filled[0]!r:.40})")
+        kept[row] = False
+    if left_out:
+        more = f" and {len(left_out) - 3:,} more" if left_out[3:] else ""
+        problems.append(f"left out as totals or notes: {', '.join(left_out[:3])}{more}")
+    return kept
+
+
+def _join(found: Found) -> None:
+    """Make one column of those that only say something together."""
+    if places := found.pop("suite", None):
+        # JUnit's classname already holds the file, and alone it gives the id that the XML would.
+        places = [column for column in places if headings.same(column.heading, "classname")] or places
+        found["test"][0] = cells.joined([*places, found["test"][0]], _qualified)
+    if "job" in found:
+        found["job"] = [cells.joined(found["job"], lambda *parts: "/".join(filter(None, parts)))]
+    for time in found.pop("time", ()):
+        dates = found.get("started_at")
+        if dates and any(map(_TIME_OF_DAY.match, time.texts)) and ":" not in "".join(dates[0].texts):
+            dates[0] = cells.joined([dates[0], time], lambda day, hour: day and f"{day} {hour}".strip())
+        else:
+            filled = [text for text in time.texts[:20] if not cells.is_null(text)]
+            is_date = any(
+                re.search(r"\d[-/]\d|^\d{10}|\d\.\d+\.\d{4}|[A-Za-z]{3},? \d", text) for text in filled
+            )
+            found.setdefault("started_at" if is_date else "duration", [time])
+
+
+def _qualified(place: str, name: str) -> str:
+    is_whole = name.startswith((f"{place}::", f"{place}.", f"{place}#")) or ".py::" in name
+    return f"{place}::{name}" if name and not cells.is_null(place) and not is_whole else name
+
+
+def _parsed(field: str, column: Column, problems: list[str]) -> list[Any]:
+    if field in ("test", "run") and "" in column.texts:
+        raise Unreadable(f"row {column.rows[column.where(''.__eq__).argmax()]} has no {field}")
+    default = table.DEFAULTS.get(field)
+    if field not in _STRICT:
+        clean = values.message if field == "message" else values.storable
+        return [clean(text) or default for text in column.texts]
+    parse, expected = _STRICT[field]
+    parsed = [parse(text) for text in column.texts]
+    for text, value in zip(column.texts, parsed, strict=True):
+        if value is None and not cells.is_null(text):
+            raise Unreadable(f"{column.first(text)} as its {field}, which is not {expected}")
+    if field == "retry" or (field in ("trial", "attempt") and 0 in parsed):
+        if field != "retry":
+            problems.append(f"{field} counts from 0, so 1 was added")
+        return [(value or 0) + 1 for value in parsed]
+    return [default if value is None else value for value in parsed]
+
+
+def _measures(found: Found, report: Report, point_is_usual: bool) -> None:
+    if "started_at" in found:
+        column = found["started_at"][0]
+        dates = Dates(column.texts)
+        _measure(
+            report, "started_at", column, dates.read, dates.doubts, "a time such as 2026-03-01T14:30:00Z"
+        )
+        report.zoneless = dates.clock.zoneless and not headings.plain(column.heading).endswith("_utc")
+        report.problems += sorted(dates.assumed)
+    if field := next((field for field in headings.DURATION if field in found), None):
+        column = found[field][0]
+        numbers = Numbers(column.texts, point_is_usual=point_is_usual)
+        in_ms = field == "duration_ms" or headings.plain(column.heading).endswith("_ms")
+        parse = partial(numbers.seconds, per_second=1000 if in_ms else 1)
+        _measure(report, "duration_s", column, parse, numbers.doubts, "a duration")
+        if field == "duration" and numbers.unitless:
+            report.problems.append(
+                f"{column.heading!r} has no unit, and was read as seconds; "
+                f'for milliseconds give columns={{"duration_ms": "{column.heading}"}}'
+            )
+    if "score" in found:
+        column = found["score"][0]
+        numbers = Numbers(column.texts, point_is_usual=point_is_usual)
+        _measure(report, "score", column, numbers.number, numbers.doubts, "a number")
+
+
+def _measure(
+    report: Report,
+    name: str,
+    column: Column,
+    parse: Callable[[str], Any],
+    doubts: Mapping[str, str],
+    kind: str,
+) -> None:
+    parsed = [parse(text) for text in column.texts]
+    causes: dict[str, str] = {}
+    for text, value in zip(column.texts, parsed, strict=True):
+        if value is None and not cells.is_null(text):
+            causes.setdefault(doubts.get(text, f"is not {kind}"), text)
+    for cause, text in causes.items():
+        report.problems.append(
+            f"{column.first(text)} as its {name}, which {cause}; such cells were left empty"
+        )
+    is_time = name == "started_at"
+    report.columns[name] = column.spread(parsed) if is_time else np.array(parsed, dtype=float)[column.codes]
+
+
+def _repeats(found: Found, report: Report) -> None:
+    """Tell apart rows for one test by what the table does give, and say what it leaves open."""
+    columns = report.columns
+
+    def key() -> pd.DataFrame:
+        return pd.DataFrame({name: columns[name].codes for name in table.KEY if name in columns})
+
+    for name, stand_in in ("run", "commit"), ("job", "model"):
+        other = columns.get(stand_in)
+        if name in columns or other is None or len(other.categories) < 2 or other.isna().any():
             continue
-        if not text and name in (*_REQUIRED, "run"):
-            raise Unreadable(f"row {cells.index[np.argmax(codes == code)]} has no {name}")
-        if text and expected and (name == "outcome" or name in table.DEFAULTS or text.lower() not in _NULLS):
-            row = cells.index[np.argmax(codes == code)]
-            cause = f"row {row} has {text!r:.60} as its {name}, which is not {expected}"
-            if name not in _MEASURES:
-                raise Unreadable(cause)
-            problems.append(f"{cause}; such cells were left empty")
-            break
-    if name in ("trial", "attempt") and 0 in parsed:
-        problems.append(f"{name} counts from 0, so 1 was added")
-        parsed = [value + 1 if text else 1 for text, value in zip(texts, parsed, strict=True)]
-    recoded, categories = pd.factorize(np.array(parsed, dtype=object))
-    return pd.Categorical.from_codes(recoded[codes], pd.Index(categories, dtype=object))
-
-
-def _plain(heading: str) -> str:
-    return "_".join(heading.lower().replace("-", " ").split())
-
-
-def _outcome(text: str) -> str | None:
-    return text.lower() if text.lower() in table.OUTCOMES else None
-
-
-def _count(text: str) -> int | None:
-    value = values.number(text)
-    return int(value) if value is not None and value.is_integer() and 0 <= value < 2**30 else None
+        if name == "run" or key().duplicated().any():
+            columns[name] = other
+            report.problems.append(f"no {name} column, so each {stand_in} was read as a {name}")
+    if "attempt" in columns:
+        return
+    for field, first_try in ("retries", 0), ("attempts", 1):
+        for column in found.get(field, ()):
+            if any((cells.count(text) or 0) > first_try for text in column.texts):
+                report.problems.append(
+                    f"retries are hidden: {column.heading!r} counts them, but they need a row each, "
+                    "numbered in an attempt column"
+                )
+    if "trial" in columns or not (repeated := (rows := key()).duplicated()).any():
+        return
+    failed = pd.Series(columns["outcome"].isin(table.FAILURES))
+    after_failure = failed.groupby([rows[name] for name in rows]).shift(fill_value=False)[repeated]
+    if after_failure.mean() >= 0.9:
+        report.problems.append(
+            f"{after_failure.sum():,} of {words.count(len(after_failure), 'repeat')} of a test came after a failure, "
+            "as retries do; if they are retries, number them in an attempt column"
+        )
