@@ -15,6 +15,7 @@ from flakebook import table
 from flakebook.loading.finding import Found
 from flakebook.loading.naming import short_names
 from flakebook.loading.places import Place
+from flakebook.readers.masking import mask
 from flakebook.readers.report import Coded, Report
 
 _TYPES = table.TYPES | {"recorded": "bool"}
@@ -87,6 +88,13 @@ class Assembly:
             values = list(self._codes.get(name, ()))[1:]
             if name == "started_at":
                 columns[name] = pd.array([*values, None], dtype=table.TYPES[name])[column]
+            elif name == "test":
+                # A key can be a test's parameter. A stored id is masked already, and may meet its twin here.
+                masked = np.array([mask(test, keep_distinct=True) for test in values], dtype=object)
+                codes, tests = pd.factorize(masked)
+                columns[name] = pd.Categorical.from_codes(
+                    codes.astype("int32")[column], pd.Index(tests, dtype=object)
+                )
             elif name in table.TEXT:
                 names = self._run_names(values) if name == "run" else values
                 columns[name] = pd.Categorical.from_codes(column, pd.Index(names, dtype=object))

@@ -18,6 +18,7 @@ from flakebook.loading.finding import Found, Problems
 from flakebook.loading.pattern import Pattern
 from flakebook.loading.places import Place, Places
 from flakebook.readers import job_log, tabular
+from flakebook.readers.masking import mask
 from flakebook.readers.report import Options, Unreadable
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -98,7 +99,7 @@ def _without_repeats(problems: Problems, allowed: int = 5) -> Problems:
     """A remark that is true of file after file, such as that retries are hidden, is made once."""
     sources: dict[str, list[str]] = {}
     for source, problem in dict.fromkeys(problems):
-        sources.setdefault(problem, []).append(source)
+        sources.setdefault(mask(problem), []).append(source)
     kept = []
     for problem, names in sources.items():
         if len(names) > allowed and not problem.startswith("skipped"):
@@ -131,4 +132,4 @@ def _nothing_read(where: str, problems: Problems) -> str:
     source, cause = min(problems, key=lambda problem: problem[1] == readers.UNKNOWN_FORMAT)
     more = f" (and {words.count(len(problems) - 1, 'other file')})" if len(problems) > 1 else ""
     prefix = where if where.endswith(source) else f"{where}: nothing could be read; {source}"
-    return " ".join(f"{prefix}: {cause}{more}".splitlines())
+    return " ".join(f"{prefix}: {mask(cause)}{more}".splitlines())

@@ -60,8 +60,9 @@ def _join_loose_files(rows: pd.DataFrame, files: list[Added]) -> None:
         for a, b in combinations(members, 2) if len(set(formats)) > 1 else ():
             if files[a].format == files[b].format:
                 continue
-            gap = abs(starts[a] - starts[b])
-            if _same_name(files[a], files[b]) or (alone and not gap > _SAME_START):
+            gap = starts[a] - starts[b]
+            apart = pd.notna(gap) and abs(gap) > _SAME_START
+            if _same_name(files[a], files[b]) or (alone and not apart):
                 pairs.append((a, b))
     positions = rows.groupby("file").indices
     tests, runs = rows["test"].cat.codes.to_numpy(), rows["run"].cat.codes.to_numpy().copy()

@@ -14,6 +14,7 @@ from flakebook.readers import (
     job_log,
     json_lines,
     junit,
+    limits,
     mocha,
     parquet,
     playwright,
@@ -82,6 +83,8 @@ def read(file: File, options: Options) -> Report:
         report = reader.read(file, options)
     except OSError as error:
         raise Unreadable(error.strerror or str(error)) from error
+    except RecursionError as error:
+        raise limits.too_deep() from error
     if not len(report):
         raise Unreadable("it holds no test results")
     report.format = RICHEST_FIRST.index(reader)

@@ -1,0 +1,54 @@
+"""One job in two formats, and what else happens as the files are joined."""
+
+import json
+
+import pytest
+
+import flakebook as fb
+
+DRAW = json.dumps({"v": 1, "outcome": "failed"}).replace('"', "&quot;")
+XML = f"""<testsuite name="s"><testcase classname="t" name="retried"/><testcase classname="t" name="xml only"/>
+<testcase classname="t" name="recorded"><properties><property name="flakebook.draw" value="{DRAW}"/></properties></testcase>
+</testsuite>"""
+CSV = "test,attempt,outcome\nt::retried,1,failed\nt::retried,2,passed\nt::recorded,1,error\nt::recorded,2,passed\n"
+
+
+def load(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return fb.load(folder)
+
+
+@pytest.mark.parametrize(
+    ("xml", "csv"), [("1/a.xml", "1/b.csv"), ("junit.xml", "results.csv"), ("a.xml", "a.log.csv")]
+)
+def test_records_win_and_then_the_fuller_account(tmp_path, xml, csv):
+    history = load(tmp_path, {xml: XML, csv: CSV})
+    assert history.attempts.groupby(["run", "job"]).ngroups == 1
+    assert history.attempts.groupby("test")["outcome"].agg(list).to_dict() == {
+        "t::recorded": ["failed"],
+        "t::retried": ["failed", "passed"],
+        "t::xml only": ["passed"],
+    }
+    assert history.problems["problem"].str.contains("counted once").all()
+
+
+def test_loose_files_pair_up_by_name_only(tmp_path):
+    history = load(tmp_path, {"run.1.xml": XML, "run.1.csv": CSV, "run.2.xml": XML, "run.3.csv": CSV})
+    assert history.attempts["run"].nunique() == 3
+
+
+def test_a_remark_about_every_file_is_made_once(tmp_path):
+    history = load(tmp_path, {f"{run}.csv": "test,attempt,outcome\na,0,passed\n" for run in range(9)})
+    (problem,) = history.problems["problem"]
+    assert problem.endswith("(also in 8 other files)")
+
+
+def test_keys_in_test_names_and_problems_are_masked(tmp_path):
+    keys = ["sk-" + "proj-" + letter * 4 + "Ab3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF" for letter in "xy"]
+    names = "".join(f"t[{key}],passed\n" for key in keys)
+    history = load(tmp_path, {"a.csv": "test,outcome\n" + names, "b.csv": f"test,outcome\na,{keys[0]}\n"})
+    assert history.attempts["test"].nunique() == 2
+    assert len(history.problems) == 1
+    assert "Ab3dE6gH9" not in history.attempts.to_csv() + history.problems.to_csv()
