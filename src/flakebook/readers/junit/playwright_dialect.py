@@ -12,7 +12,7 @@ from flakebook.readers.sequences import as_trials
 _ATTRIBUTES = ["name", "timestamp", "hostname", "tests", "failures", "skipped", "time", "errors"]
 _RETRIES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
 _RETRY_HEADING = re.compile(r"^ *Retry #\d+ ─+$", re.MULTILINE)
-_TITLE = re.compile(r"\A\s*.*:\d+:\d+ \u203a .*\n")
+_TITLE = re.compile(r"\A\s*.*:\d+:\d+ \u203a .*\n?")
 
 
 class Playwright(Dialect):
