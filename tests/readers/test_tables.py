@@ -59,6 +59,7 @@ def test_exports_round_trip_whatever_they_are_called(tmp_path, export):
         "sep=;\nbuildNumber;task;Passed\n7;a;TRUE\n7;b;false\n",
         "Nightly results, March\n\nrun_id\tname\tfailed\n\n7\ta\t0\n\t\t\n7\tb\t1\nTotal\t\t1\n",
         "run,test,passed\n7,a,1.0,\nrun,test,passed\n7,b,0.0,\n,TOTAL,1\n\nExported on Monday\n",
+        "run,test,status,time,error\n,,,(s),\n7,a,Passed.,1,\n7,b,✗ failed,2,a\x00b\n",
         "run,test,status,passed\n7,a,pass,1\n7,b,fail,0\n",
         "run,test,status,result\n7,a,completed,pass\n7,b,completed,fail\n",
         '{"build": 7, "case": "a", "success": true}\n\n{"success": false, "case": "b", "build": 7, "error": {}}',

@@ -1,6 +1,7 @@
 """One column of a table's cells, and the words that they hold. Each distinct cell is parsed once."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -73,7 +74,7 @@ def is_null(text: str) -> bool:
 
 
 def word(text: str) -> str:
-    return re.sub(r"[\s_\-\ufe0f]", "", text.lower())
+    return re.sub(r"[\s_.!\-\ufe0f]", "", unicodedata.normalize("NFKC", text).lower())
 
 
 def outcome(text: str) -> str | None:

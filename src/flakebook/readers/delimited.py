@@ -28,7 +28,7 @@ class _Header(NamedTuple):
 
 
 def recognises(file: File) -> bool:
-    if "\x00" in file.head.rstrip("\x00"):
+    if "\x00" in file.head.partition("\n")[0]:  # further down, it may be part of a message
         return False
     # The name counts too, so that a table with other headings is told which ones it needs.
     if file.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")):

@@ -2,12 +2,14 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _POINT = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][-+]?\d+)?")
 _COMMA = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?")
 _GAP = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3})")
+_NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")  # as accountants write it
 _UNIT = re.compile(r"(?i)\s*(ms|s|secs?|seconds?|m|mins?|minutes?|h|%)$")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _CLOCK = re.compile(r"(?:(\d{1,4}) days?,? )?(\d{1,4}):(\d\d):(\d\d(?:[.,]\d+)?)")
@@ -64,6 +66,9 @@ class Numbers:
 
 
 def _split(text: str) -> tuple[str, str]:
+    text = unicodedata.normalize("NFKC", text)
+    if negative := _NEGATIVE.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
     unit = _UNIT.search(text[-20:])
     digits = text.removesuffix(unit[0]) if unit else text
     return _GAP.sub("", digits).replace("\u2212", "-"), unit[1].lower() if unit else ""

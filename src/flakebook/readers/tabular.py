@@ -109,7 +109,14 @@ def _results(found: Found, body: pd.DataFrame, problems: list[str]) -> np.ndarra
             has_result = name and cells.truth(result) is not None and (row < last or filled[0].islower())
             is_total = _TOTAL.fullmatch(filled[0]) and not has_result
             is_note = len(filled) == 1 and not result and (row > last or filled[0].startswith("#"))
-            if not (is_total or is_note):
+            # Milliseconds are not passed over, since the durations would then be read as seconds.
+            is_units = (
+                row == 0
+                and not name
+                and not result
+                and not re.search(r"(?i)\d|\bms\b|milli", " ".join(filled))
+            )
+            if not (is_total or is_note or is_units):
                 continue
             left_out.append(f"row {body.index[row]} ({filled[0]!r:.40})")
         kept[row] = False
