@@ -7,7 +7,7 @@ import sys
 import zlib
 from typing import Any
 
-from flakebook.readers import records, values
+from flakebook.readers import limits, records, values
 from flakebook.readers.file import File
 from flakebook.readers.report import Attempt, Options, Report, Rows, Unreadable, retries
 
@@ -21,7 +21,6 @@ else:
 _MARK = re.compile(r'"eval"\s*:\s*\{[^{}]*"(task|run_id|eval_id)"\s*:')
 _HEADERS = ("header.json", "_journal/start.json")  # an unfinished log has only the second
 _KEPT = ("id", "epoch", "scores", "error", "error_retries", "total_time")
-_LARGEST_MEMBER = 2**30
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
@@ -67,14 +66,15 @@ def read(file: File, options: Options) -> Report:
 
 def _unpack(file: File) -> dict[str, Any]:
     """The archive in the shape of the JSON log, less the transcripts."""
+    allowance = limits.Allowance(len(file.data))
     try:
         with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
 
             def member(name: str) -> Any:
-                if archive.getinfo(name).file_size > _LARGEST_MEMBER:
-                    raise Unreadable(f"{name!r} would unpack to more than 1 GB")
+                size = archive.getinfo(name).file_size
+                allowance.spend(size, members=1)
                 with archive.open(name) as stream:
-                    return json.loads(stream.read(_LARGEST_MEMBER))
+                    return json.loads(stream.read(size))
 
             names = dict.fromkeys(archive.namelist())  # a sample that was run again is there twice
             log: dict[str, Any] = member(next((name for name in _HEADERS if name in names), _HEADERS[0]))

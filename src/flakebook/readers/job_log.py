@@ -140,8 +140,10 @@ def _result(
     passed_quietly = end < (last.limit or 0) and not prints_passes and last.outcome != "unknown"
     if last.outcome is not None or not passed_quietly:
         attempts.append(Attempt(last.outcome or "unknown", last.message))
-    if last.outcome in ("passed", "skipped") or (last.outcome in table.FAILURES and end == last.limit):
+    if last.outcome in ("passed", "skipped"):
         return retries(attempts), last.outcome
+    if last.outcome in table.FAILURES and end == last.limit:
+        return retries(attempts), "failed"
     if passed_quietly:
         problems.append(
             "the log states no passes, so a loop that stopped before its limit was taken to have passed"

@@ -10,7 +10,7 @@ from flakebook.readers.file import File
 from flakebook.readers.report import Attempt, Options, Report, Rows, retries
 from flakebook.readers.values import Clock
 
-_MARK = re.compile(r'"\$report_type"\s*:\s*"(SessionStart|CollectReport|TestReport)"')
+_MARK = re.compile(r'"\$report_type"\s*:\s*"\w+"')  # a warning can come before the session's start
 _RAISED = re.compile(r"^E +([\w.]+(?:Error|Exception)\b.*)", re.MULTILINE)
 _RETRIED = ("rerun", "retried")  # the words of pytest-rerunfailures and of pytest-retry
 _BROKEN = ("failed", *_RETRIED)
