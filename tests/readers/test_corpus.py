@@ -7,6 +7,7 @@ from functools import cache
 
 import pytest
 import support
+from lxml import etree
 
 import flakebook as fb
 
@@ -77,7 +78,9 @@ def shown(names):
     if sum(map(len, rows)) < sum(expected()[name]["true_attempts"] for name in names):
         return "lower bound" if retried else "hidden"
     if retried:
-        return "inferred" if any(each["inferred"].any() for each in rows) else "all"
+        earlier = sum((each["attempt"] > 1).sum() for each in rows)
+        # Even a full report implies a few, such as the retries of a test that was expected to fail.
+        return "inferred" if 2 * sum(each["inferred"].sum() for each in rows) > earlier else "all"
     return "trials" if any((each["trial"] > 1).any() for each in rows) else "none made"
 
 
@@ -147,10 +150,11 @@ def test_a_test_has_one_id_in_each_format(names):
     assert first == second
 
 
-@pytest.mark.parametrize("pattern", ["*/test-surefire-retry.xml", "nextest*/basic_report.xml"])
+@pytest.mark.parametrize("pattern", ["apache*/**/TEST-org.acme.FlakyTest.xml", "nextest*/basic_report.xml"])
 def test_surefire_and_nextest_show_every_attempt(pattern):
     (path,) = (support.corpus() / "public").glob(pattern)
-    marks = re.findall(r"<(?:testcase|(?:flaky|rerun)(?:Failure|Error))\b", path.read_text(encoding="utf-8"))
+    tags = ("testcase", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
+    marks = list(etree.parse(path).iter(*tags))
     rows = fb.load(path).attempts
     assert table()[FROM_OTHER_PROJECTS][0] == "all"
     assert len(rows) == len(marks)

@@ -1,11 +1,11 @@
 """CTRF, the Common Test Report Format, whose producers disagree on whether the last attempt is a retry."""
 
 import re
-from collections import Counter
 from typing import Any
 
-from flakebook.readers import pytest_results, records, values
+from flakebook.readers import pytest_results, records, sequences, values
 from flakebook.readers.file import File
+from flakebook.readers.namesakes import Namesakes
 from flakebook.readers.report import Attempt, Options, Report, Rows, retries
 
 _MARK = re.compile(r'"reportFormat"\s*:\s*"CTRF"|"results"\s*:\s*\{\s*"(tool|summary|tests)"\s*:\s*[{\[]')
@@ -28,17 +28,13 @@ def read(file: File, options: Options) -> Report:
     with records.expecting("a CTRF report"):
         results = file.json["results"]
         from_pytest = (results.get("tool") or {}).get("name") == "pytest"
-        jobs: dict[str, dict[str, tuple[list[Attempt], str | None]]] = {}
-        seen: dict[str, Counter[str]] = {}
+        jobs: dict[str, dict[str, sequences.Result]] = {}
+        namesakes: dict[str, Namesakes] = {}
         for test in results["tests"]:
             job = records.text(test.get("browser")) if not from_pytest else ""
             plain = pytest_results.identify(test["name"]) if from_pytest else _identify(test)
-            name = records.numbered(plain, seen.setdefault(job, Counter()))
-            if name != plain:
-                problems.append("tests share an id; each was read as a test of its own, marked #2, #3...")
-            attempts = _attempts(test, problems)
-            verdict = None if attempts[-1].outcome == "unknown" else attempts[-1].outcome
-            jobs.setdefault(job, {})[name] = attempts, verdict
+            name = namesakes.setdefault(job, Namesakes(problems)).tell_apart(plain)
+            jobs.setdefault(job, {})[name] = sequences.ending(_attempts(test, problems))
         environment = results.get("environment") or {}
         for job, tests in jobs.items():
             rows.share(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flakebook import table
-from flakebook.readers import pytest_results, records, values
+from flakebook.readers import records, sequences, values
 from flakebook.readers.file import File
 from flakebook.readers.report import Attempt, Options, Report, Rows, retries
 
@@ -84,11 +84,8 @@ def read(file: File, options: Options) -> Report:
     rows.share(started_at=started)
     for package, tests in packages.items():
         for name, trials in tests.items():
-            results = [
-                (place, retries(each), None if each[-1].outcome == "unknown" else each[-1].outcome)
-                for place, each in enumerate(trials)
-            ]
-            rows.add(f"{package}::{name}" if package else name, *pytest_results.as_trials(results))
+            results = [sequences.ending(retries(each)) for each in trials]
+            rows.add(f"{package}::{name}" if package else name, *sequences.as_trials(results))
     return Report(rows.columns(), list(dict.fromkeys(problems)), clock.zoneless)
 
 

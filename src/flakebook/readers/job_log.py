@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flakebook import readers, table
 from flakebook.errors import InputError
-from flakebook.readers import pytest_results, records, values
+from flakebook.readers import records, sequences, values
 from flakebook.readers.file import File
 from flakebook.readers.report import Attempt, Options, Report, Rows, Unreadable, retries
 
@@ -80,11 +80,8 @@ def read(file: File, options: Options) -> Report:
     rows = Rows()
     rows.share(started_at=started)
     for test, each in tests.items():
-        results = [
-            (place, *_result(series, problems, prints_passes=prints_passes))
-            for place, series in enumerate(_series(each, first))
-        ]
-        rows.add(test, *pytest_results.as_trials(results))
+        results = [_result(series, problems, prints_passes=prints_passes) for series in _series(each, first)]
+        rows.add(test, *sequences.as_trials(results))
     return Report(rows.columns(), list(dict.fromkeys(problems)), clock.zoneless)
 
 

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections import Counter
 from typing import Any
 
-from flakebook.readers import pytest_results, records, values
+from flakebook.readers import records, sequences, values
 from flakebook.readers.file import File
+from flakebook.readers.namesakes import Namesakes
 from flakebook.readers.report import Attempt, Options, Report, Rows
 
 _MARK = re.compile(
@@ -32,7 +32,7 @@ def read(file: File, options: Options) -> Report:
                     "some replies came from promptfoo's cache, and are not new; run with --no-cache"
                 )
         prompts: dict[str, list[int]] = {}
-        seen: Counter[str] = Counter()
+        namesakes = Namesakes(problems)
         for (column, _), results in tests.items():
             # The id is that of promptfoo's JUnit report, which numbers the prompts of each provider.
             first, provider = results[0], results[0]["provider"]
@@ -42,7 +42,7 @@ def read(file: File, options: Options) -> Report:
             description = _inline(first.get("description") or first["testCase"].get("description"))
             name = description or f"test {first['testIdx'] + 1}"
             plain = f"[{label}] prompt {len(prompts[label])}::{name}"
-            test = records.numbered(plain, seen)
+            test = namesakes.tell_apart(plain)
             if test != plain or not description:
                 problems.append(
                     "tests with no `description` of their own are named by position, "
@@ -52,8 +52,7 @@ def read(file: File, options: Options) -> Report:
                 model=records.text(provider.get("id")) or label,
                 started_at=clock.read(summary.get("timestamp")),
             )
-            trials = [(place, [each], each.outcome) for place, each in enumerate(map(_attempt, results))]
-            rows.add(test, *pytest_results.as_trials(list(trials)))
+            rows.add(test, *sequences.as_trials([sequences.ending([_attempt(each)]) for each in results]))
     return Report(rows.columns(), list(dict.fromkeys(problems)), clock.zoneless)
 
 

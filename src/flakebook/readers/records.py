@@ -3,7 +3,6 @@
 import io
 import json
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -53,9 +52,3 @@ def count(value: Any) -> int:
     if not 0 <= int(value) <= MOST_ATTEMPTS:
         raise ValueError(f"a count of {value} is outside 0 to {MOST_ATTEMPTS:,}")
     return int(value)
-
-
-def numbered(test: str, seen: Counter[str]) -> str:
-    """The id, with #2, #3... for its later holders."""
-    seen[test] += 1
-    return test if seen[test] == 1 else f"{test} #{seen[test]}"
