@@ -54,6 +54,13 @@ def test_a_coloured_line_with_a_timestamp_far_into_the_log(read):
     assert row.started_at.floor("s") == pd.Timestamp("2026-03-01T14:30Z")
 
 
+@pytest.mark.parametrize(
+    "start", ["", "[INFO] start\n", '{"level": "info"}\n', "Running 3 tests, 1 worker\n"]
+)
+def test_a_log_is_not_taken_for_a_table(read, start):
+    assert stories(read(f"{start}[t] attempt 1/1 passed\n")) == {"t": "1.1 passed"}
+
+
 def test_a_pattern_of_ones_own(read):
     pattern = r"^eval (?P<test>\S+): (?P<outcome>\w+)"
     log = "2026-03-01T14:00:00Z eval a: FAIL\neval b: ok\neval a: ok\n"

@@ -102,6 +102,11 @@ def test_a_log_that_stops_at_a_rerun_has_no_verdict(read):
     assert "stops before the end" in said(history)
 
 
+def test_a_report_log_gathered_into_a_list(read):
+    lines = [json.loads(line) for line in (REPORTS / SAMPLES[0]).read_text().splitlines()]
+    assert stories(read(lines)) == stories(fb.load(REPORTS / SAMPLES[0]))
+
+
 def test_go_reruns_are_attempts():
     history = fb.load(REPORTS / SAMPLES[1])
     assert stories(history)["example.com/app::TestFlaky"] == "1.1 failed 1.2 failed 1.3 passed"
@@ -184,6 +189,13 @@ def test_promptfoo_tests_that_only_share_a_description_stay_apart(read):
     assert {test.rpartition("::")[2] for test in stories(history)} == {"same", "same #2"}
     assert "`description`" in said(history)
     assert "--no-cache" in said(history)
+
+
+def test_promptfoo_in_another_key_order_and_with_false_as_text(read):
+    text = json.dumps(sample(SAMPLES[3]), sort_keys=True)
+    assert stories(read(json.loads(text))) == stories(fb.load(REPORTS / SAMPLES[3]))
+    with pytest.raises(fb.InputError, match="not true or false"):
+        read(json.loads(text.replace("false", '"false"')))
 
 
 def test_inspect_epochs_are_trials_as_json_or_as_an_archive(tmp_path):

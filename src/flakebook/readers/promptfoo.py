@@ -9,14 +9,14 @@ from flakebook.readers.file import File
 from flakebook.readers.namesakes import Namesakes
 from flakebook.readers.report import Attempt, Options, Report, Rows
 
-_MARK = re.compile(
-    r'"evalId"\s*:[^{}]*"results"\s*:\s*\{|"results"\s*:\s*\{\s*"version"\s*:\s*\d,\s*"timestamp"'
-)
+_MARK = re.compile(r'"evalId"\s*:|"results"\s*:\s*\{\s*"version"\s*:\s*\d,\s*"timestamp"|"promptIdx"\s*:')
+_SUMMARY = re.compile(r'"results"\s*:\s*\{')
 _PROVIDER_ERROR = 2  # of `failureReason`
 
 
 def recognises(file: File) -> bool:
-    return file.head.startswith("{") and bool(_MARK.search(file.head))
+    # The summary is an object under "results", which a line of promptfoo's JSON Lines output lacks.
+    return file.head.startswith("{") and bool(_MARK.search(file.head) and _SUMMARY.search(file.head))
 
 
 def read(file: File, options: Options) -> Report:
@@ -25,7 +25,9 @@ def read(file: File, options: Options) -> Report:
     with records.expecting("promptfoo's output"):
         summary = file.json["results"]
         tests: dict[tuple[int, str], list[dict[str, Any]]] = {}
-        for result in sorted(summary["results"], key=lambda result: (result["promptIdx"], result["testIdx"])):
+        for result in sorted(
+            summary["results"], key=lambda result: (int(result["promptIdx"]), int(result["testIdx"]))
+        ):
             tests.setdefault((result["promptIdx"], _definition(result)), []).append(result)
             if (result.get("response") or {}).get("cached"):
                 problems.append(
@@ -69,6 +71,8 @@ def _definition(result: dict[str, Any]) -> str:
 
 def _attempt(result: dict[str, Any]) -> Attempt:
     duration, grading = records.seconds(result.get("latencyMs"), 1000), result.get("gradingResult")
+    if not isinstance(result["success"], bool):
+        raise TypeError(f"success is {result['success']!r:.40}, not true or false")
     if result["success"]:
         return Attempt("passed", None, duration, score=records.number(result.get("score")))
     said = values.message(records.text(result.get("error") or (grading or {}).get("reason")))

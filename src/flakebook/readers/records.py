@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +28,9 @@ def expecting(kind: str) -> Iterator[None]:
 
 def lines(file: File) -> Iterator[dict[str, Any]]:
     """Each line's object. Other lines are passed over: redirection mixes in what went to stderr."""
+    if re.match(r"\[\s*\{", file.head):  # gathered into one list, as by jq --slurp
+        yield from file.json
+        return
     for place, line in enumerate(io.StringIO(file.text, newline=None), 1):
         if line.lstrip().startswith("{"):
             try:

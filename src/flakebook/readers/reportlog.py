@@ -10,7 +10,7 @@ from flakebook.readers.file import File
 from flakebook.readers.report import Attempt, Options, Report, Rows, retries
 from flakebook.readers.values import Clock
 
-_MARK = re.compile(r'"\$report_type"\s*:\s*"\w+"')  # a warning can come before the session's start
+_MARK = re.compile(r'"\$report_type"\s*:\s*"\w+"')
 _RAISED = re.compile(r"^E +([\w.]+(?:Error|Exception)\b.*)", re.MULTILINE)
 _RETRIED = ("rerun", "retried")  # the words of pytest-rerunfailures and of pytest-retry
 _BROKEN = ("failed", *_RETRIED)
@@ -57,7 +57,7 @@ class _Try:
 
 
 def recognises(file: File) -> bool:
-    return file.head.startswith("{") and bool(_MARK.search(file.head.partition("\n")[0]))
+    return file.head.startswith(("{", "[")) and bool(_MARK.search(file.head))
 
 
 def read(file: File, options: Options) -> Report:
