@@ -1,22 +1,15 @@
 """The first attempt of every trial, and which of them say nothing about flakiness."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
+from flakebook.analysis.incidents import incident_rows
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.runs import on_main, run_order
 from flakebook.history import History
 from flakebook.table import FAILURES
 
 TRIAL = ["run", "job", "test", "trial"]
-_PROVIDER = re.compile(
-    r"RateLimit|APIConnection|APITimeout|InternalServer|Overloaded|ServiceUnavailable|Authentication|"
-    r"ConnectionError|Error code: [45]\d\d|api[_ ]key|model_not_found|\b(?:429|50[0234]|529)\b",
-    re.IGNORECASE,
-)
-_OUTAGE_TESTS = 3
 _TOO_UNLIKELY = 0.001
 
 
@@ -32,7 +25,7 @@ def first_attempts(history: History) -> pd.DataFrame:
     first = first.assign(order=run_order(history, first), failed=first["outcome"] != "passed")
     retried_to_pass = rows[(rows["attempt"] > 1) & (rows["outcome"] == "passed")]
     first["recovered"] = among(first, retried_to_pass, TRIAL)
-    first["in_incident"] = among(first, _outage_rows(rows), TRIAL)
+    first["in_incident"] = among(first, incident_rows(history), TRIAL)
     first["branch_broke"] = _branch_broke(history, first)
     return first.sort_values("order", kind="stable")
 
@@ -49,14 +42,6 @@ def among(first: pd.DataFrame, others: pd.DataFrame, key: list[str]) -> pd.Serie
     failures = pd.MultiIndex.from_frame(first.loc[found, key])
     found[found] = failures.isin(pd.MultiIndex.from_frame(others[key]))
     return found
-
-
-def _outage_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """Failures with a provider's error, in jobs where several tests had one."""
-    failures = rows[rows["outcome"].isin(FAILURES)]
-    messages = [text for text in failures["message"].dropna().unique() if _PROVIDER.search(text)]
-    provider = failures[failures["message"].isin(messages)]
-    return provider[provider.groupby(["run", "job"])["test"].transform("nunique") >= _OUTAGE_TESTS]
 
 
 def _branch_broke(history: History, first: pd.DataFrame) -> pd.Series:
