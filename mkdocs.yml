@@ -90,6 +90,7 @@ nav:
       - Glossary: reference/glossary.md
       - The table: reference/table.md
       - Formats: reference/formats.md
+      - CSV, JSON and Parquet tables: reference/tables.md
       - Archives, limits and secrets: reference/limits.md
       - Draw records: reference/draws.md
       - The stored history: reference/store.md

@@ -17,7 +17,7 @@ from flakebook.loading.assembly import Assembly
 from flakebook.loading.finding import Found, Problems
 from flakebook.loading.pattern import Pattern
 from flakebook.loading.places import Place, Places
-from flakebook.readers import job_log, tabular
+from flakebook.readers import headings, job_log
 from flakebook.readers.masking import mask
 from flakebook.readers.report import Options, Unreadable
 
@@ -47,7 +47,7 @@ class Reading:
         log_pattern: str | None,
         without: Path | None = None,
     ) -> None:
-        self._options = Options(tabular.renames(columns or {}), job_log.checked(log_pattern))
+        self._options = Options(headings.renames(columns or {}), job_log.checked(log_pattern))
         self._given = finding.given(paths)
         self._problems: Problems = []
         places = Places(Pattern(pattern) if pattern else None, self._problems)

@@ -1,13 +1,10 @@
 """What holds for JavaScript's runners whichever format reports them, and the checks on their JSON."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from flakebook.readers import values
 from flakebook.readers.file import File
-from flakebook.readers.report import Unreadable
 
 _MOCHA_HOOK = re.compile(r'"(before|after) (each|all)" hook')
 _MOST_ATTEMPTS = 10_000
@@ -29,17 +26,6 @@ def is_mocha_hook(title: str) -> bool:
 
 def has_keys(file: File, *keys: str) -> bool:
     return file.head.startswith("{") and all(re.search(rf'"{key}"\s*:', file.head) for key in keys)
-
-
-@contextmanager
-def shaped_like(runner: str) -> Iterator[None]:
-    """Turns a missing or mistyped field into the cause of an unreadable file."""
-    try:
-        yield
-    except KeyError as error:
-        raise Unreadable(f"not {runner}'s JSON as expected: {error} is missing") from error
-    except (TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
-        raise Unreadable(f"not {runner}'s JSON as expected: {error}") from error
 
 
 def text(value: Any) -> str:

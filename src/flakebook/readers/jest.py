@@ -7,6 +7,7 @@ from flakebook.readers.file import File
 from flakebook.readers.javascript import base_name, items, text
 from flakebook.readers.junit.dialect import join
 from flakebook.readers.namesakes import Namesakes
+from flakebook.readers.records import expecting
 from flakebook.readers.report import Attempt, Options, Report, Rows, retries
 from flakebook.readers.sequences import ending
 
@@ -24,7 +25,7 @@ def recognises(file: File) -> bool:
 def read(file: File, options: Options) -> Report:
     problems: list[str] = []
     rows, clock, namesakes = Rows(), values.Clock(), Namesakes(problems)
-    with javascript.shaped_like("Jest or Vitest"):
+    with expecting("Jest or Vitest's JSON"):
         from_jest = "numRuntimeErrorTestSuites" in file.json or "wasInterrupted" in file.json
         # By path, so that namesakes are numbered alike whichever file finished first.
         for suite in sorted(

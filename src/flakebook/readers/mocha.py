@@ -6,6 +6,7 @@ from flakebook.readers import javascript, values
 from flakebook.readers.file import File
 from flakebook.readers.javascript import items, text
 from flakebook.readers.namesakes import Namesakes
+from flakebook.readers.records import expecting
 from flakebook.readers.report import Attempt, Options, Report, Rows, retries
 
 
@@ -16,7 +17,7 @@ def recognises(file: File) -> bool:
 def read(file: File, options: Options) -> Report:
     problems: list[str] = []
     rows, clock, namesakes = Rows(), values.Clock(), Namesakes(problems)
-    with javascript.shaped_like("Mocha"):
+    with expecting("Mocha's JSON"):
         report = file.json
         rows.share(started_at=clock.read(str(report["stats"].get("start"))))
         pending = {_key(case) for case in items(report["pending"])}

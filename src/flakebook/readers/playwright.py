@@ -7,6 +7,7 @@ from flakebook.readers import javascript, values
 from flakebook.readers.file import File
 from flakebook.readers.javascript import items, text
 from flakebook.readers.junit.dialect import join
+from flakebook.readers.records import expecting
 from flakebook.readers.report import Attempt, Options, Report, Rows
 from flakebook.readers.sequences import Result, as_trials, ending, in_sequence
 
@@ -26,7 +27,7 @@ def recognises(file: File) -> bool:
 def read(file: File, options: Options) -> Report:
     rows, clock = Rows(), values.Clock()
     repeats: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    with javascript.shaped_like("Playwright"):
+    with expecting("Playwright's JSON"):
         for suite in items(file.json["suites"]):
             path = text(suite["title"]).replace("\\", "/")
             for title, test in _tests(suite, []):
