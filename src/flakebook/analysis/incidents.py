@@ -1,26 +1,149 @@
 """Spells in which the provider, and not the tests, caused the failures."""
 
-import re
-
+import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from flakebook.analysis.memo import once_per_history
+from flakebook.analysis.provider_errors import provider_cause
+from flakebook.analysis.runs import run_order, runs
+from flakebook.analysis.signatures import NO_MESSAGE, TIMED_OUT, Rules, signatures
 from flakebook.history import History
-from flakebook.table import FAILURES
+from flakebook.table import FAILURES, plain
 
-_PROVIDER = re.compile(
-    r"RateLimit|APIConnection|APITimeout|InternalServer|Overloaded|ServiceUnavailable|Authentication|"
-    r"ConnectionError|Error code: [45]\d\d|api[_ ]key|model_not_found|\b(?:429|50[0234]|529)\b",
-    re.IGNORECASE,
-)
-_OUTAGE_TESTS = 3
+FALSE_ALARM = 0.01
+_BURST_TESTS, _UNEXPLAINED_TESTS = 3, 5
+# These never strike at random, so there is no background to rise above: this many tests in a run are enough.
+_NEVER_STRAY = {"missing key": 1, "bad key": 2, "quota": 2, "retired model": 2}
+_EDGE = 0.05
+_GAP_RUNS, _GAP_TIME = 2, np.timedelta64(1, "h")
+
+
+def incidents(history: History) -> pd.DataFrame:
+    """Bursts of one provider signature across tests. Every flake rate leaves their failures out.
+
+    Returns:
+        One row per incident, oldest first: `signature`, its provider `cause`, `start` and `end` (null without times),
+        `first_run` and `last_run`, and how many `runs`, `tests` and `failures` it hit. `failures` counts every failed
+        attempt, and `first_failures` those that a flake rate would have counted. `cause` is null where most of a job
+        failed with no message, or timed out, and then recovered.
+    """
+    rows = incident_rows(history).sort_values("order", kind="stable")
+    found = (
+        rows.assign(first=rows["attempt"] == 1)
+        .groupby(["incident", "signature"], sort=False)
+        .agg(
+            start=("started_at", "min"),
+            end=("started_at", "max"),
+            first_run=("run", "first"),
+            last_run=("run", "last"),
+            runs=("run", "nunique"),
+            tests=("test", "nunique"),
+            failures=("test", "size"),
+            first_failures=("first", "sum"),
+        )
+        .reset_index("signature")
+        .reset_index(drop=True)
+    )
+    found.insert(1, "cause", pd.array([provider_cause(name) for name in found["signature"]], dtype="str"))
+    return plain(found)
+
+
+def signed_failures(history: History, rules: Rules = ()) -> pd.DataFrame:
+    """The table's failure rows with their `signature`. One with no message takes that of its next attempt."""
+    rows = history.rows[history.rows["outcome"].isin(FAILURES)]
+    messages = rows["message"]
+    if messages.isna().any() and messages.notna().any():
+        trials = rows.sort_values("attempt", kind="stable").groupby(["run", "job", "test", "trial"], sort=False)
+        messages = trials["message"].bfill().reindex(rows.index)
+    codes, distinct = pd.factorize(messages, use_na_sentinel=False)
+    return rows.assign(signature=pd.Categorical(signatures(distinct, rules)).take(codes))
 
 
 @once_per_history
 def incident_rows(history: History) -> pd.DataFrame:
-    """Failures with a provider's error, in jobs where several tests had one."""
+    """The table's failure rows that belong to an incident, with `signature`, run `order` and `incident` number."""
+    failures = signed_failures(history)
+    vague = (NO_MESSAGE, TIMED_OUT)
+    suspects = [name for name in failures["signature"].cat.categories if provider_cause(name) or name in vague]
+    failures = failures[failures["signature"].isin(suspects)]
+    failures = failures.assign(order=run_order(history, failures), incident=-1)
+    if failures.empty:
+        return failures
+    sizes = _job_sizes(history)
+    run_sizes = sizes.groupby("order").sum().reindex(range(len(runs(history))), fill_value=0).to_numpy()
+    times = runs(history)["started_at"].to_numpy("datetime64[us]")
+    for signature, rows in failures.groupby("signature"):
+        if cause := provider_cause(str(signature)):
+            hit = _burst(rows, run_sizes, cause)
+        else:
+            rows = _collapsed(rows, sizes)
+            hit = np.unique(rows["order"])
+        if hit.size:
+            spell = _spells(hit, times)[rows["order"]]
+            failures.loc[rows.index, "incident"] = np.where(spell < 0, -1, spell + failures["incident"].max() + 1)
+    return failures[failures["incident"] >= 0]
+
+
+def _job_sizes(history: History) -> pd.Series:
+    """How many tests ran, by `job` and run `order`: the one look at rows that did not fail."""
     rows = history.rows
-    failures = rows[rows["outcome"].isin(FAILURES)]
-    messages = [text for text in failures["message"].dropna().unique() if _PROVIDER.search(text)]
-    provider = failures[failures["message"].isin(messages)]
-    return provider[provider.groupby(["run", "job"])["test"].transform("nunique") >= _OUTAGE_TESTS]
+    ran = rows.loc[(rows["attempt"] == 1) & (rows["trial"] == 1) & (rows["outcome"] != "skipped"), ["job", "run"]]
+    sizes = ran.groupby(["job", "run"]).size().reset_index(name="tests")
+    return sizes.assign(order=run_order(history, sizes)).set_index(["job", "order"])["tests"]
+
+
+def _burst(rows: pd.DataFrame, sizes: np.ndarray, cause: str) -> np.ndarray:
+    """The runs in which this signature hit more tests than its background explains."""
+    hits = np.bincount(rows.drop_duplicates(["order", "job", "test"])["order"], minlength=len(sizes))
+    tests = np.bincount(rows.drop_duplicates(["order", "test"])["order"], minlength=len(sizes))
+    if cause in _NEVER_STRAY:
+        return np.flatnonzero(tests >= _NEVER_STRAY[cause])
+    enough = tests >= _BURST_TESTS
+    chance = _chance(hits, sizes, enough)
+    burst = enough & ((chance < FALSE_ALARM / len(sizes)) | (2 * hits > sizes))
+    # An outage seldom starts or ends between runs, so weaker evidence will do for the runs that adjoin one.
+    stretch = np.cumsum(~(likely := burst | (chance < _EDGE)))
+    return np.flatnonzero(likely & np.isin(stretch, stretch[burst]))
+
+
+def _chance(hits: np.ndarray, sizes: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+    """For each run, the binomial chance of so many hits at the background rate.
+
+    Outages would inflate a plain average and hide themselves. So the rate starts from the quietest runs, and takes in
+    every run that it can explain until no more join.
+    """
+    sizes = np.maximum(sizes, np.maximum(hits, 1))
+    share = hits / sizes
+    quiet = ~eligible | ((share <= np.quantile(share, 0.25)) & (len(hits) > 1))
+    while True:
+        rate = (hits[quiet].sum() + 0.1) / (sizes[quiet].sum() + 1) if quiet.any() else 0
+        chance = np.asarray(bdtrc(hits - 1, sizes, rate))
+        joining = ~quiet & (chance >= FALSE_ALARM / len(hits))
+        if not joining.any():
+            return chance
+        quiet |= joining
+
+
+def _collapsed(rows: pd.DataFrame, sizes: pd.Series) -> pd.DataFrame:
+    """Failures that name no cause, where they took most of a job that usually passes and later did again."""
+    hits = rows.groupby(["job", "order"])["test"].nunique().reindex(sizes.index, fill_value=0)
+    jobs = pd.DataFrame({"hits": hits, "size": sizes, "most": (2 * hits > sizes) & (hits >= _UNEXPLAINED_TESTS)})
+    fell = []
+    for _, job in jobs[jobs.groupby("job")["most"].transform("any")].sort_index().groupby("job"):
+        chance = _chance(job["hits"].to_numpy(), job["size"].to_numpy(), job["most"].to_numpy())
+        recovered = (~job["most"]).iloc[::-1].cummax().iloc[::-1]
+        if job["most"].mean() < 0.5:
+            fell += list(job.index[job["most"] & recovered & (chance < FALSE_ALARM / len(jobs))])
+    return rows[pd.MultiIndex.from_frame(rows[["job", "order"]]).isin(fell)] if fell else rows.iloc[:0]
+
+
+def _spells(hit: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For every run, the number of the spell that it falls in, or -1. A short lull does not end a spell."""
+    soon = np.abs(np.diff(times[hit])) <= _GAP_TIME
+    # Runs that all carry one time, as copied files may, say nothing of how close they were.
+    joined = (np.diff(hit) <= _GAP_RUNS) | (soon & (times[0] != times[-1]))
+    spell = np.full(len(times), -1)
+    for number, stretch in enumerate(np.split(hit, np.flatnonzero(~joined) + 1)):
+        spell[stretch[0] : stretch[-1] + 1] = number
+    return spell

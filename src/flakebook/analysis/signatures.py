@@ -1,0 +1,184 @@
+"""A failure's message, reduced to the part that names its cause.
+
+Every repeat in these patterns is bounded, possessive or tied to the start of a word, so time is linear in the text.
+"""
+
+import re
+from collections.abc import Iterable
+
+from flakebook import words
+from flakebook.analysis.provider_errors import provider_signature
+from flakebook.errors import InputError
+
+Rules = Iterable[tuple[str | re.Pattern[str], str]]
+NO_MESSAGE, TIMED_OUT = "(no message)", "test timed out"
+_READ, _SHOWN = 4000, 160
+
+_FIXTURE = re.compile(r'failed on (?:setup|teardown) with "(.*)', re.DOTALL)
+_GUTTER = re.compile(r"^E {3,}", re.MULTILINE)
+_TYPE = re.compile(r"((?:\w++\.)*+(?=[A-Z])\w{0,60}(?:Error|Exception|Timeout|Failed|Failure))(?::\s*+|$)")
+_ASSERTION = re.compile(r"assert\b|expected\b|expect\(")
+_REJECTED = re.compile(r'promise rejected "(.*)', re.DOTALL)
+_RUNNER_TIMEOUT = re.compile(r"Timeout \(?>|(?:Test|Hook) timed out|(?:thrown: \")?Exceeded timeout of|Test timeout of")
+# An apostrophe before a letter does not close a quotation, and one that was cut short runs to the end.
+_QUOTED = re.compile(r"""(?<!\w)b?(?:'(?:[^'\\]|\\.|'(?=\w))*+'?|"(?:[^"\\]|\\.)*+"?|`[^`]*+`?)""")
+_NAME = re.compile(r"""['"`][A-Za-z_][\w.-]{0,60}['"`]""")
+_ABOUT_NAMES = re.compile(
+    r"(?:Key|Attribute|Name|Import|ModuleNotFound|Type|Reference)Error|"
+    r"(?i:missing|required|not set|environment variable|no such (?:column|table)|fixture)"
+)
+_EXPECTED_NEXT = re.compile(r"(?:==|!=|\bto (?:[a-z]{1,12} ){1,3}) ?$")
+_CONTAINED = re.compile(r" (?:not )?in [^({]")
+_VARYING = [
+    (re.compile(pattern), mask)
+    for pattern, mask in [
+        (r"\b[a-z]{2,10}://[^\s'\"]++", "<url>"),
+        (r"(?<![\w.+-])[\w.+-]++@[\w.-]++", "<email>"),
+        (r"(?<![\w./\\~-])(?:[A-Za-z]:|[\w.~-]*+)(?:[/\\]++[\w.@~-]++)++", "<path>"),
+        (r"\b(?:req|msg|resp|call|toolu|chatcmpl|org|run|thread)[_-](?=[a-z]*+[A-Z\d])[\w-]{6,}+", "<id>"),
+        (r"\b[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}\b|\b0x[\da-fA-F]++", "<id>"),
+        (r"\b(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])(?!\d++[a-z]{1,3}\b)[A-Za-z\d]{7,}+\b", "<id>"),
+        (r"(?:(?<![\w>])-)?(?<![A-Za-z_\d])\d++(?:(?:[.,:T-]|e[+-])\d++)*+", "<n>"),
+    ]
+]
+_PYDANTIC = re.compile(r"\d++ validation errors? for (\S++)")
+_PYDANTIC_FAULT = re.compile(r"^(?:(\S.*+)\n)?  \S.{0,300}?\[type=(\w++)", re.MULTILINE)
+_SCHEMA_PATH = re.compile(r"^Failed validating '(\w++)' in schema(.*+)", re.MULTILINE)
+_ZOD_FAULT = re.compile(r'"code": "(\w++)"[^{}]{0,300}?"path": \[([^\]]{0,300})\]')
+_CALLED = re.compile(r"where (?:False|True|None) = (?:<(?:built-in method|function) )?(?:\S{0,40}\.)?(\w++)")
+
+
+def signatures(messages: Iterable[object], rules: Rules = ()) -> list[str]:
+    """One readable signature per failure message, in order. Failures with one cause share a signature.
+
+    Args:
+        messages: Failure messages. A null or empty one gets "(no message)".
+        rules: Pairs of a regular expression and the signature for messages in which it is found, tried in order
+            before the built-in rules. The signature may use the pattern's groups, as `\\1`.
+    """
+    if isinstance(messages, str):
+        raise InputError("signatures takes a list of messages, not one message")
+    texts = [message if isinstance(message, str) else "" for message in messages]
+    try:
+        own = [(re.compile(pattern), name) for pattern, name in rules]
+        known = {text: _by_rule(text, own) or _signature(text) for text in set(texts)}
+    except (re.error, IndexError, TypeError, ValueError) as error:
+        raise InputError(f"rules must be pairs of a regular expression and a signature: {error}") from error
+    return [known[text] for text in texts]
+
+
+def _by_rule(text: str, rules: list[tuple[re.Pattern[str], str]]) -> str | None:
+    return next((found.expand(name) for pattern, name in rules if (found := pattern.search(text))), None)
+
+
+def _signature(message: str) -> str:
+    kind, text = _exception(message)
+    name = kind.rpartition(".")[2]
+    if not kind and not text:
+        return NO_MESSAGE
+    if _RUNNER_TIMEOUT.match(text):
+        return TIMED_OUT
+    if "Assertion" in name or (name in ("", "Error") and _ASSERTION.match(text)):
+        name, gist = "AssertionError", _assertion(text)
+    elif invalid := _invalid(text):
+        gist = invalid
+    # Other exceptions may quote a model, which is free to talk of rate limits.
+    elif provider := provider_signature(kind, text if _names_no_reply(name) else ""):
+        return provider
+    else:
+        line = _first_line(text)
+        gist = _general(_without_prose(line), names=bool(_ABOUT_NAMES.search(name + _QUOTED.sub("", line))))
+    return words.printable(": ".join(filter(None, [name, gist])), _SHOWN) or NO_MESSAGE
+
+
+def _names_no_reply(name: str) -> bool:
+    return not name.endswith(("ValidationError", "SyntaxError", "DecodeError", "ParserException"))
+
+
+def _exception(message: str) -> tuple[str, str]:
+    """The exception's type, if given, and its text, from inside whatever the runner wrapped round them."""
+    text = words.printable(message[:_READ]).strip()
+    if fixture := _FIXTURE.match(text):
+        text = fixture[1].removesuffix('"')
+    if text.startswith("Traceback (most recent"):
+        lines = text.split("\n")
+        last = max((n for n, line in enumerate(lines) if _TYPE.match(line)), default=len(lines) - 1)
+        text = "\n".join(lines[last:])
+    elif not _TYPE.match(text) and (gutter := _GUTTER.search(text)):
+        text = text[gutter.start() :].replace(gutter[0], "")
+    if rejected := _REJECTED.match(text.removeprefix("AssertionError: ")):
+        text = rejected[1]
+    kind = ""
+    while typed := _TYPE.match(text):  # some reporters give the type twice, or a bare "Error" first
+        kind, text = (kind if "Assertion" in kind else typed[1]), text[typed.end() :]
+    return kind, text
+
+
+def _assertion(text: str) -> str:
+    """The author's own message if there is one, or else the comparison with its expected side."""
+    line = _first_line(text)
+    compared = next((line for line in text.split("\n") if line.startswith("assert ")), "")
+    if not _ASSERTION.match(line) and compared and _is_prose(line) and ": " not in line:
+        line = compared  # `assert check, reply`
+    if not _ASSERTION.match(line):
+        line = _without_prose(line.partition(": expected ")[0])
+        return _general(line, names=bool(_ABOUT_NAMES.search(_QUOTED.sub("", line))))
+    line = line.removesuffix(" // Object.is equality")
+
+    def expected(quoted: re.Match[str]) -> str:
+        before = line[max(quoted.start() - 50, 0) : quoted.start()]
+        needle = before == "assert " and _CONTAINED.match(line, quoted.end())
+        short = len(quoted[0]) <= 32 and quoted[0].count(" ") < 3
+        return quoted[0] if short and (needle or _EXPECTED_NEXT.search(before)) else "…"
+
+    called = _CALLED.search(_QUOTED.sub("s", text))
+    return _masked(_QUOTED.sub(expected, line)) + (f" from {called[1]}()" if called else "")
+
+
+def _invalid(text: str) -> str | None:
+    """Which fields broke which rule, for pydantic, jsonschema and Zod, and never the values that did it."""
+    if model := _PYDANTIC.match(text):
+        faults = [("" if rule == "extra_forbidden" else at, rule) for at, rule in _PYDANTIC_FAULT.findall(text)]
+        return f"{model[1]}: {_listed(faults)}" if faults else model[1]
+    if schema := _SCHEMA_PATH.search(text):
+        at = ".".join(key for key in re.findall(r"\['([^']*+)'", schema[2]) if key != "properties")
+        absent = text.partition(" is a required")[0].strip("'") if schema[1] == "required" else ""
+        return _listed([(".".join(filter(None, [at, absent])), schema[1])])
+    if text.startswith("[") and (issues := _ZOD_FAULT.findall(text)):
+        return _listed([(".".join(re.findall(r"\w+", at)), rule) for rule, at in issues])
+    return "not valid JSON" if text.startswith("Unexpected token") and "is not valid JSON" in text else None
+
+
+def _listed(faults: list[tuple[str, str]]) -> str:
+    return ", ".join(sorted({f"{_masked(at)} ({rule})".strip() for at, rule in faults}))
+
+
+def _general(line: str, *, names: bool) -> str:
+    return _masked(_QUOTED.sub(lambda quoted: quoted[0] if names and _NAME.fullmatch(quoted[0]) else "…", line))
+
+
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0].strip()
+
+
+def _is_prose(text: str) -> bool:
+    return text[:1].isupper() and " " in text and (text.endswith((".", "!", "?")) or text.count(" ") > 5)
+
+
+def _without_prose(line: str) -> str:
+    """Drop a sentence after a colon, as in `f"reply is rude: {reply}"`."""
+    label, _, rest = line.partition(": ")
+    return f"{label}: …" if _is_prose(rest) and not _QUOTED.search(label) else line
+
+
+def _masked(text: str) -> str:
+    """Without ids, numbers, addresses, paths, or the contents of lists and objects."""
+    kept, depth = [], 0
+    for piece in re.split(r"([\[\]{}])", text):
+        if not depth:
+            kept.append("…" if piece in ("[", "{") else piece)
+        depth = max(depth + (piece in ("[", "{")) - (piece in ("]", "}")), 0)
+    text = "".join(kept)
+    for pattern, mask in _VARYING:
+        text = pattern.sub(mask, text)
+    return " ".join(re.sub(r"…(?:, …)++", "…", text).split())
