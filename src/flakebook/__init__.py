@@ -1,11 +1,25 @@
 """Flaky tests that call a model: read a CI history, and do the arithmetic."""
 
 from flakebook.analysis.flake_rates import flake_rate
+from flakebook.analysis.incidents import incidents
+from flakebook.analysis.provider_errors import provider_cause
 from flakebook.analysis.ranking import rank
+from flakebook.analysis.signatures import signatures
 from flakebook.choice import choose
 from flakebook.errors import InputError
 from flakebook.history import History
 from flakebook.loading import load
 from flakebook.samples import sample
 
-__all__ = ["History", "InputError", "choose", "flake_rate", "load", "rank", "sample"]
+__all__ = [
+    "History",
+    "InputError",
+    "choose",
+    "flake_rate",
+    "incidents",
+    "load",
+    "provider_cause",
+    "rank",
+    "sample",
+    "signatures",
+]

@@ -54,7 +54,9 @@ def signed_failures(history: History, rules: Rules = ()) -> pd.DataFrame:
     rows = history.rows[history.rows["outcome"].isin(FAILURES)]
     messages = rows["message"]
     if messages.isna().any() and messages.notna().any():
-        trials = rows.sort_values("attempt", kind="stable").groupby(["run", "job", "test", "trial"], sort=False)
+        trials = rows.sort_values("attempt", kind="stable").groupby(
+            ["run", "job", "test", "trial"], sort=False
+        )
         messages = trials["message"].bfill().reindex(rows.index)
     codes, distinct = pd.factorize(messages, use_na_sentinel=False)
     return rows.assign(signature=pd.Categorical(signatures(distinct, rules)).take(codes))
@@ -65,7 +67,9 @@ def incident_rows(history: History) -> pd.DataFrame:
     """The table's failure rows that belong to an incident, with `signature`, run `order` and `incident` number."""
     failures = signed_failures(history)
     vague = (NO_MESSAGE, TIMED_OUT)
-    suspects = [name for name in failures["signature"].cat.categories if provider_cause(name) or name in vague]
+    suspects = [
+        name for name in failures["signature"].cat.categories if provider_cause(name) or name in vague
+    ]
     failures = failures[failures["signature"].isin(suspects)]
     failures = failures.assign(order=run_order(history, failures), incident=-1)
     if failures.empty:
@@ -81,14 +85,18 @@ def incident_rows(history: History) -> pd.DataFrame:
             hit = np.unique(rows["order"])
         if hit.size:
             spell = _spells(hit, times)[rows["order"]]
-            failures.loc[rows.index, "incident"] = np.where(spell < 0, -1, spell + failures["incident"].max() + 1)
+            failures.loc[rows.index, "incident"] = np.where(
+                spell < 0, -1, spell + failures["incident"].max() + 1
+            )
     return failures[failures["incident"] >= 0]
 
 
 def _job_sizes(history: History) -> pd.Series:
     """How many tests ran, by `job` and run `order`: the one look at rows that did not fail."""
     rows = history.rows
-    ran = rows.loc[(rows["attempt"] == 1) & (rows["trial"] == 1) & (rows["outcome"] != "skipped"), ["job", "run"]]
+    ran = rows.loc[
+        (rows["attempt"] == 1) & (rows["trial"] == 1) & (rows["outcome"] != "skipped"), ["job", "run"]
+    ]
     sizes = ran.groupby(["job", "run"]).size().reset_index(name="tests")
     return sizes.assign(order=run_order(history, sizes)).set_index(["job", "order"])["tests"]
 
@@ -128,7 +136,9 @@ def _chance(hits: np.ndarray, sizes: np.ndarray, eligible: np.ndarray) -> np.nda
 def _collapsed(rows: pd.DataFrame, sizes: pd.Series) -> pd.DataFrame:
     """Failures that name no cause, where they took most of a job that usually passes and later did again."""
     hits = rows.groupby(["job", "order"])["test"].nunique().reindex(sizes.index, fill_value=0)
-    jobs = pd.DataFrame({"hits": hits, "size": sizes, "most": (2 * hits > sizes) & (hits >= _UNEXPLAINED_TESTS)})
+    jobs = pd.DataFrame(
+        {"hits": hits, "size": sizes, "most": (2 * hits > sizes) & (hits >= _UNEXPLAINED_TESTS)}
+    )
     fell = []
     for _, job in jobs[jobs.groupby("job")["most"].transform("any")].sort_index().groupby("job"):
         chance = _chance(job["hits"].to_numpy(), job["size"].to_numpy(), job["most"].to_numpy())

@@ -19,7 +19,9 @@ _GUTTER = re.compile(r"^E {3,}", re.MULTILINE)
 _TYPE = re.compile(r"((?:\w++\.)*+(?=[A-Z])\w{0,60}(?:Error|Exception|Timeout|Failed|Failure))(?::\s*+|$)")
 _ASSERTION = re.compile(r"assert\b|expected\b|expect\(")
 _REJECTED = re.compile(r'promise rejected "(.*)', re.DOTALL)
-_RUNNER_TIMEOUT = re.compile(r"Timeout \(?>|(?:Test|Hook) timed out|(?:thrown: \")?Exceeded timeout of|Test timeout of")
+_RUNNER_TIMEOUT = re.compile(
+    r"Timeout \(?>|(?:Test|Hook) timed out|(?:thrown: \")?Exceeded timeout of|Test timeout of"
+)
 # An apostrophe before a letter does not close a quotation, and one that was cut short runs to the end.
 _QUOTED = re.compile(r"""(?<!\w)b?(?:'(?:[^'\\]|\\.|'(?=\w))*+'?|"(?:[^"\\]|\\.)*+"?|`[^`]*+`?)""")
 _NAME = re.compile(r"""['"`][A-Za-z_][\w.-]{0,60}['"`]""")
@@ -138,7 +140,9 @@ def _assertion(text: str) -> str:
 def _invalid(text: str) -> str | None:
     """Which fields broke which rule, for pydantic, jsonschema and Zod, and never the values that did it."""
     if model := _PYDANTIC.match(text):
-        faults = [("" if rule == "extra_forbidden" else at, rule) for at, rule in _PYDANTIC_FAULT.findall(text)]
+        faults = [
+            ("" if rule == "extra_forbidden" else at, rule) for at, rule in _PYDANTIC_FAULT.findall(text)
+        ]
         return f"{model[1]}: {_listed(faults)}" if faults else model[1]
     if schema := _SCHEMA_PATH.search(text):
         at = ".".join(key for key in re.findall(r"\['([^']*+)'", schema[2]) if key != "properties")
@@ -154,7 +158,9 @@ def _listed(faults: list[tuple[str, str]]) -> str:
 
 
 def _general(line: str, *, names: bool) -> str:
-    return _masked(_QUOTED.sub(lambda quoted: quoted[0] if names and _NAME.fullmatch(quoted[0]) else "…", line))
+    return _masked(
+        _QUOTED.sub(lambda quoted: quoted[0] if names and _NAME.fullmatch(quoted[0]) else "…", line)
+    )
 
 
 def _first_line(text: str) -> str:
