@@ -1,0 +1,14 @@
+import pytest
+from desk import ask, queue_for
+
+TICKETS = {
+    "refund": ("I was charged twice, please refund one", "billing"),
+    "parcel": ("My parcel has not arrived", "shipping"),
+    # ...and a few hundred more
+}
+
+
+@pytest.mark.suite_gate
+@pytest.mark.parametrize(("ticket", "label"), TICKETS.values(), ids=list(TICKETS))
+def test_label(ticket, label):
+    assert queue_for(ask(ticket)) == label

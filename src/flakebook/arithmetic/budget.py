@@ -1,0 +1,64 @@
+"""From tests' failure rates to red builds and back. All of it takes tests to fail independently."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from flakebook.arithmetic.rates import Floats, check_rate
+
+
+def red(*, fail_rates: ArrayLike, jobs: int = 1) -> float:
+    """Chance that any test fails, where each of `jobs` jobs runs them all: 1 - prod(1 - r)**jobs.
+
+    Each rate is that of the test's verdict, after any retries or vote.
+    """
+    check_rate(fail_rates=fail_rates)
+    _check_count(jobs=jobs)
+    return float(1 - np.prod(1 - np.asarray(fail_rates, dtype=float)) ** jobs)
+
+
+def tolerance(*, red_rate: float, tests: int, attempts: int = 1) -> float:
+    """How often one attempt may fail, if `tests` tests share a budget of `red_rate` red builds equally."""
+    check_rate(red_rate=red_rate)
+    _check_count(tests=tests, attempts=attempts)
+    return float((1 - (1 - red_rate) ** (1 / tests)) ** (1 / attempts))
+
+
+def failure_counts(*, fail_rates: ArrayLike) -> Floats:
+    """The exact chance of 0, 1, 2, ... failures in one call per test: the Poisson-binomial distribution.
+
+    The last axis holds the tests, so many suites can be given at once.
+    """
+    check_rate(fail_rates=fail_rates)
+    rates = np.atleast_1d(np.asarray(fail_rates, dtype=float)).T
+    chances = np.zeros((len(rates) + 1, *rates.shape[1:]))
+    chances[0] = 1
+    for seen, rate in enumerate(rates, 1):
+        one_more = chances[:seen] * rate
+        chances[:seen] *= 1 - rate
+        chances[1 : seen + 1] += one_more
+    return chances.T
+
+
+def allowance(*, fail_rates: ArrayLike, false_alarm: float) -> NDArray[np.int64]:
+    """The fewest failures that a suite gate must allow, to fail a healthy suite at most `false_alarm` of the time.
+
+    With known rates, that is the whole gate. With rates measured on earlier runs it raises too many alarms,
+    unless the run being judged is counted in: (failures before + failed now) / (runs before + 1). Given a test's
+    total, each of its runs is as likely as any other to hold a failure, so the sum is then exact again.
+    """
+    check_rate(false_alarm=false_alarm)
+    at_least = failure_counts(fail_rates=fail_rates)[..., ::-1].cumsum(axis=-1)[..., ::-1]
+    # The margin keeps rounding noise from deciding an exact tie.
+    return np.asarray((at_least[..., 1:] > false_alarm * (1 + 1e-9)).sum(axis=-1))[()]
+
+
+def alarm(*, fail_rates: ArrayLike, allowed: int) -> float:
+    """Chance that more than `allowed` tests fail: the false-alarm rate if the suite is healthy, else the power."""
+    _check_count(least=0, allowed=allowed)
+    return min(1.0, float(failure_counts(fail_rates=np.ravel(fail_rates))[int(allowed) + 1 :].sum()))
+
+
+def _check_count(least: int = 1, **counts: int) -> None:
+    for name, count in counts.items():
+        if count < least or count % 1:
+            raise ValueError(f"{name} must be a whole number from {least}, not {count!r}")
