@@ -28,22 +28,24 @@ def flake_rate(history: History, by: str | Sequence[str] = "test") -> pd.DataFra
 def rate_of(first: pd.DataFrame, by: str | Sequence[str] = "test") -> pd.DataFrame:
     """`flake_rate` on any selection of rows from `first_attempts`, which may have columns added to group by."""
     keys = [by] if isinstance(by, str) else list(by)
-    kept = ~first["in_incident"] & ~first["branch_broke"]
-    flags = {
-        "trials": kept,
-        "failures": kept & first["failed"],
-        "incident_failures": first["in_incident"],
-        "branch_failures": first["branch_broke"],
-    }
-    per_run = (
-        first[[*keys, "order"]].assign(**flags).groupby([*keys, "order"], dropna=False, sort=False).sum()
-    )
-    n, x = per_run["trials"], per_run["failures"]
-    sums = (
-        per_run.assign(runs=n > 0, failing=x > 0, passing=x < n, nn=n * n, nx=n * x, xx=x * x)
-        .groupby(keys, dropna=False)
-        .sum()
-    )
+    groups = first.groupby(keys, dropna=False)
+    names, group = groups.size().index, groups.ngroup().to_numpy()
+    incident, branch = first["in_incident"].to_numpy(), first["branch_broke"].to_numpy()
+    kept = ~incident & ~branch
+
+    # One number for each group and run. Sorting those is several times faster than grouping by both.
+    order = first["order"].to_numpy()
+    width = int(order.max(initial=0)) + 1
+    cell = group * width + order
+    cells, n = np.unique(cell[kept], return_counts=True)
+    x = np.bincount(cells.searchsorted(cell[kept & first["failed"].to_numpy()]), minlength=len(cells))
+    per_run = {"runs": n > 0, "trials": n, "failures": x, "failing": x > 0, "passing": x < n}
+    per_run |= {"nn": n * n, "nx": n * x, "xx": x * x}
+    owner = cells // width
+    totals = {name: np.bincount(owner, values, len(names)) for name, values in per_run.items()}
+    totals["incident_failures"] = np.bincount(group[incident], minlength=len(names))
+    totals["branch_failures"] = np.bincount(group[branch], minlength=len(names))
+    sums = pd.DataFrame(totals, index=names).astype(int)
     rate = sums["failures"] / sums["trials"]
     effect = _design_effect(sums, rate)
     low, high = rates.interval(failures=sums["failures"] / effect, trials=sums["trials"] / effect)

@@ -14,8 +14,16 @@ def runs(history: History) -> pd.DataFrame:
 
     Unless every run has a time, they stay in the order in which they were read.
     """
-    found = history.rows.groupby("run", sort=False).agg(
-        started_at=("started_at", "min"), commit=("commit", "first"), branch=("branch", "first")
+    rows = history.rows[["run", "started_at", "commit", "branch"]]
+    # Nearly every row repeats the one above it, and grouping millions of them would be slow.
+    differs = np.arange(len(rows)) == 0
+    codes = [rows[name].cat.codes.to_numpy() for name in ("run", "commit", "branch")]
+    for values in (*codes, rows["started_at"].to_numpy("datetime64[us]").view("int64")):
+        differs[1:] |= values[1:] != values[:-1]
+    found = (
+        rows[differs]
+        .groupby("run", sort=False)
+        .agg(started_at=("started_at", "min"), commit=("commit", "first"), branch=("branch", "first"))
     )
     if found["started_at"].notna().all():
         found = found.sort_values("started_at", kind="stable")
@@ -40,11 +48,8 @@ def reds(history: History) -> pd.DataFrame:
     """The last row of each test that turned a job red. Where no verdict is known, that row's outcome stands in."""
     rows = history.rows
     key = ["run", "job", "test"]
-    suspects = rows[
-        rows["test"].isin(rows.loc[rows["outcome"].isin(FAILURES) | rows["verdict"].isin(FAILURES), "test"])
-    ]
-    last = suspects.sort_values(["trial", "attempt"], kind="stable").drop_duplicates(
-        [*key, "trial"], keep="last"
-    )
-    failed = last["verdict"].isin(FAILURES) | (last["verdict"].isna() & last["outcome"].isin(FAILURES))
-    return last[failed & last["blocking"]].drop_duplicates(key, keep="last").sort_index()
+    failed = rows["verdict"].isin(FAILURES) | (rows["verdict"].isna() & rows["outcome"].isin(FAILURES))
+    # Only a retry can come after a failure, so no other row needs to be looked at.
+    suspects = rows.loc[failed | (rows["attempt"] > 1)].sort_values(["trial", "attempt"], kind="stable")
+    last = suspects.drop_duplicates([*key, "trial"], keep="last")
+    return last[failed[last.index] & last["blocking"]].drop_duplicates(key, keep="last").sort_index()

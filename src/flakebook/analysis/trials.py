@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from flakebook.analysis.incidents import incident_rows
 from flakebook.analysis.memo import once_per_history
@@ -11,6 +12,7 @@ from flakebook.table import FAILURES
 
 TRIAL = ["run", "job", "test", "trial"]
 _TOO_UNLIKELY = 0.001
+_MANY_BRANCHES = 4
 
 
 @once_per_history
@@ -20,14 +22,18 @@ def first_attempts(history: History) -> pd.DataFrame:
     `order` is the run's place in time. `failed` covers errors too. `recovered` says that a retry passed. `in_incident`
     marks a failure in a provider incident, and `branch_broke` one on a branch that simply broke the test.
     """
-    rows = history.rows
+    return first_attempts_in(history, history.rows).sort_values("order", kind="stable")
+
+
+def first_attempts_in(history: History, rows: pd.DataFrame) -> pd.DataFrame:
+    """`first_attempts`, unsorted, for a part of the table that holds every row of its tests."""
     first = rows[(rows["attempt"] == 1) & rows["outcome"].isin(["passed", *FAILURES])]
     first = first.assign(order=run_order(history, first), failed=first["outcome"] != "passed")
     retried_to_pass = rows[(rows["attempt"] > 1) & (rows["outcome"] == "passed")]
     first["recovered"] = among(first, retried_to_pass, TRIAL)
     first["in_incident"] = among(first, incident_rows(history), TRIAL)
     first["branch_broke"] = _branch_broke(history, first)
-    return first.sort_values("order", kind="stable")
+    return first
 
 
 def counted(history: History) -> pd.DataFrame:
@@ -47,17 +53,27 @@ def among(first: pd.DataFrame, others: pd.DataFrame, key: list[str]) -> pd.Serie
 def _branch_broke(history: History, first: pd.DataFrame) -> pd.Series:
     """Failures off main, of code on which the test never passed, that its record elsewhere cannot explain."""
     broke = pd.Series(False, index=first.index)
-    real = first["failed"] & ~first["in_incident"]
-    suspects = first.loc[real & ~on_main(history, first), "test"]
-    rows = first[first["test"].isin(suspects) & ~first["in_incident"]]
-    if rows.empty:
+    main, stuck = on_main(history, first), first["failed"] & ~first["recovered"]
+    suspects = first.loc[stuck & ~first["in_incident"] & ~main, "test"].unique()
+    chosen = first["test"].isin(suspects) & ~first["in_incident"]
+    if not chosen.any():
         return broke
-    code = (
-        rows["tree"].astype(object).fillna(rows["commit"].astype(object)).fillna(rows["run"].astype(object))
-    )
-    ever_passed = (~rows["failed"] | rows["recovered"]).groupby([rows["test"], code]).transform("any")
-    dead = ~ever_passed & ~on_main(history, rows)
-    elsewhere = rows["failed"].where(~dead).astype(float).groupby(rows["test"]).transform("mean").fillna(0)
-    dead_runs = rows["order"].where(dead).groupby([rows["test"], rows["branch"]]).transform("nunique")
-    broke[rows.index] = dead & (np.power(elsewhere, dead_runs) < _TOO_UNLIKELY)
+    rows = first.loc[chosen, ["test", "branch", "order", "failed", "tree", "commit"]]
+    test, main, failed = rows["test"], main[chosen], rows["failed"].astype(float)
+    tree, commit = (rows[name].cat.codes.astype("int64") for name in ("tree", "commit"))
+    code = np.select([tree >= 0, commit >= 0], [3 * tree, 3 * commit + 1], 3 * rows["order"] + 2)
+    dead = stuck[chosen].groupby([test, code]).transform("all") & ~main
+
+    def per_test(values: pd.Series, how: str) -> pd.Series:
+        return values.groupby(test).transform(how).fillna(0)
+
+    usual = np.maximum(per_test(failed.where(~dead), "mean"), per_test(failed.where(main), "mean"))
+    # Failures on many branches are the test's own, unless main has run often enough to show otherwise.
+    overall = per_test(failed, "mean")
+    widespread = per_test(rows["branch"].where(dead), "nunique") >= _MANY_BRANCHES
+    usual = pd.Series(usual).mask(widespread & ((1 - overall) ** per_test(main, "sum") > 0.05), overall)
+
+    off = rows[~main].assign(dead_order=rows["order"].where(dead)).groupby(["test", "branch"])
+    dead_runs, all_runs = (off[name].transform("nunique")[dead] for name in ("dead_order", "order"))
+    broke[dead_runs.index] = bdtrc(dead_runs - 1, all_runs, usual[dead]) < _TOO_UNLIKELY
     return broke
