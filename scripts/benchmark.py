@@ -6,9 +6,9 @@ uv run python scripts/benchmark.py [NAME...]
 import argparse
 import sys
 
-from benchmarks import reading
+from benchmarks import ranking, reading
 
-BENCHMARKS = {"load": reading.load, "scale": reading.scale}
+BENCHMARKS = {"load": reading.load, "scale": reading.scale, "rank": ranking.rank, "stored": ranking.stored}
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from flakebook.cli import collect, notebooks, report
+from flakebook.cli import collect, notebooks, rank, report
 from flakebook.cli.common import warn
 from flakebook.errors import InputError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command("report")(report.command)
 app.command("notebooks")(notebooks.command)
 app.command("collect")(collect.command)
+app.command("rank")(rank.command)
 
 
 def main() -> None:

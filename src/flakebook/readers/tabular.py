@@ -12,11 +12,9 @@ from flakebook import table, words
 from flakebook.readers import cells, headings, outcome_column, values
 from flakebook.readers.cells import Column
 from flakebook.readers.dates import Dates
-from flakebook.readers.headings import renames
 from flakebook.readers.numerals import Numbers
 from flakebook.readers.report import Options, Report, Unreadable
 
-__all__ = ["read", "renames"]
 
 Found = dict[str, list[Column]]
 

@@ -1,0 +1,88 @@
+"""`flakebook rank`"""
+
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from typing import Annotated
+
+import pandas as pd
+import typer
+
+import flakebook as fb
+from flakebook import plaintext, words
+from flakebook.analysis.ranking import why_none_flake
+from flakebook.cli.common import Columns, LogPattern, MainBranch, Pattern, open_history
+
+_HEADINGS = ("Test", "Status", "Flake rate", "Reds", "Wasted attempts", "Wasted minutes")
+_ROWS_FOR_PEOPLE = 25
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+    MARKDOWN = "markdown"
+
+
+def command(
+    paths: Annotated[list[str], typer.Argument(help="Reports, folders, archives or a stored history.")],
+    form: Annotated[Format, typer.Option("--format", help="csv and json list every test.")] = Format.TABLE,
+    limit: Annotated[int | None, typer.Option(min=1, help="List at most this many tests.")] = None,
+    pattern: Pattern = None,
+    columns: Columns = None,
+    log_pattern: LogPattern = None,
+    main_branch: MainBranch = None,
+) -> None:
+    """List tests by the trouble that they cause, worst first."""
+    history = open_history(paths, pattern, columns, log_pattern, main_branch)
+    ranked = fb.rank(history)
+    if form is Format.CSV:
+        print(plaintext.csv_text(ranked.iloc[:limit]), end="")
+        return
+    if form is Format.JSON:
+        print(ranked.iloc[:limit].to_json(orient="records", date_format="iso", indent=1))
+        return
+
+    notable = ranked[(ranked["failures"] > 0) | (ranked["status"] == "healed")]
+    shown = notable.head(limit or _ROWS_FOR_PEOPLE)
+    if shown.empty:
+        print(f"No test has a failure to rank. {why_none_flake(history)}")
+    elif form is Format.MARKDOWN:
+        print(plaintext.markdown_table(_HEADINGS, _cells(shown, plaintext.code_span)))
+    else:
+        _print_table(shown)
+    notes = [] if shown.empty else ["Reds and waste are per 100 runs, and intervals are 95%."]
+    if len(notable) > len(shown):
+        notes.append(f"Raise --limit to see {words.count(len(notable) - len(shown), 'more test')}.")
+    if left_out := ranked["incident_failures"].sum():
+        notes.append(f"The rates leave out {words.count(left_out, 'failure')} in provider incidents.")
+    if notes:
+        print(*notes)
+
+
+def _cells(ranked: pd.DataFrame, name: Callable[[str], str]) -> Iterator[list[str]]:
+    for row in ranked.to_dict("records"):
+        status = row["status"].replace("_", " ")
+        if pd.notna(row["changed_at"]):
+            status += f" {row['changed_at']:%Y-%m-%d}"
+        if pd.notna(row["changed_commit"]):
+            status += f" {name(row['changed_commit'][:8])}"
+        rate, low, high = (words.percent(row[key]) for key in ("fail_rate", "fail_low", "fail_high"))
+        costs = [row[f"{cost}_per_100_runs"] for cost in ("reds", "wasted_attempts", "wasted_minutes")]
+        figures = ["–" if pd.isna(cost) else f"{cost:,.1f}" for cost in costs]
+        yield [name(row["test"]), status, f"{rate} ({low}–{high})", *figures]
+
+
+def _print_table(ranked: pd.DataFrame) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 500  # in a log or a pipe, each test keeps to one line
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for place, heading in enumerate(_HEADINGS):
+        table.add_column(heading, justify="right" if place > 2 else "left", overflow="fold")
+    for cells in _cells(ranked, lambda text: " ".join(words.printable(text, 300).split())):
+        table.add_row(*cells)
+    console.print(table)

@@ -1,0 +1,51 @@
+import csv
+import io
+import json
+
+import lxml.html
+import pytest
+from markdown_it import MarkdownIt
+from support.histories import written
+from typer.testing import CliRunner
+
+from flakebook.cli import app
+
+NAMES = ["=1+1", "@team a|b `c` <b>d</b> [e](f) [red]:smile:", "-x;=y"]
+
+
+@pytest.fixture
+def rank(tmp_path):
+    def run(*options, tests=None):
+        tests = tests or dict.fromkeys(NAMES, "F P P P " * 10) | {"steady": "P " * 40}
+        written(tests).attempts.to_csv(tmp_path / "history.csv", index=False)
+        done = CliRunner().invoke(app, ["rank", str(tmp_path / "history.csv"), *options])
+        assert done.exit_code == 0, done.output
+        return done.stdout
+
+    return run
+
+
+def test_json_has_every_test_as_it_is_named(rank):
+    rows = json.loads(rank("--format", "json"))
+    assert {row["test"]: row["fail_rate"] for row in rows} == dict.fromkeys(NAMES, 0.25) | {"steady": 0}
+
+
+def test_no_csv_cell_is_a_formula(rank):
+    rows = list(csv.DictReader(io.StringIO(rank("--format", "csv"))))
+    assert {row["test"] for row in rows} == {"'" + name for name in NAMES} | {"steady"}
+    assert float(rows[0]["fail_rate"]) == 0.25
+
+
+def test_markdown_renders_names_as_they_are(rank):
+    page = lxml.html.fromstring(MarkdownIt("commonmark").enable("table").render(rank("--format", "markdown")))
+    assert set(page.xpath("//td[1]/code/text()")) == set(NAMES)
+    assert not page.xpath("//a | //b")
+
+
+def test_the_table_shows_names_as_they_are_and_says_what_it_cut(rank):
+    assert all(name in rank() for name in NAMES)
+    assert "2 more tests" in rank("--limit", "1")
+
+
+def test_no_failures_is_a_sentence(rank):
+    assert "No first attempt failed in 20 runs" in rank(tests={"a": "P " * 20})
