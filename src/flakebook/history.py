@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from flakebook import table, words
+from flakebook import database, table, words
 
 _USUAL_MAIN_BRANCHES = ("main", "master", "trunk", "develop")
 
@@ -40,10 +40,7 @@ class History:
 
     def sql(self, query: str, parameters: object = None) -> pd.DataFrame:
         """Run a DuckDB query on the table, which is called `attempts`. `parameters` fill `?` or `$name`."""
-        import duckdb  # slow to import, and most commands never need it
-
-        with duckdb.connect() as connection:
-            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        with database.connect() as connection:
             connection.register("stored_rows", self.rows)
             connection.execute(f"CREATE VIEW attempts AS SELECT {table.SQL_COLUMNS} FROM stored_rows")
             return connection.execute(query, parameters).df()

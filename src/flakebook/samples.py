@@ -4,6 +4,7 @@ import json
 from importlib import resources
 from typing import Any
 
+from flakebook import database
 from flakebook.history import History
 
 _DATA = resources.files("flakebook") / "_data"
@@ -11,9 +12,7 @@ _DATA = resources.files("flakebook") / "_data"
 
 def sample() -> History:
     """About 90 days of simulated CI for a support-desk assistant. The guides draw their figures from it."""
-    import duckdb  # slow to import, and most commands never need it
-
-    with resources.as_file(_DATA / "sample.parquet") as path, duckdb.connect() as connection:
+    with resources.as_file(_DATA / "sample.parquet") as path, database.connect() as connection:
         rows = connection.read_parquet(str(path)).df()
     return History(rows, main_branch="main", simulated=True)
 

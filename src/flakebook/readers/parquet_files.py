@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from flakebook import database
 from flakebook.readers.file import File
 from flakebook.readers.report import Unreadable
 
@@ -20,12 +21,11 @@ def opened(file: File) -> Iterator[tuple["DuckDBPyConnection", str]]:
     import duckdb  # slow to import, and most loads never need it
 
     # A copy, because the file may be in an archive, and DuckDB would read a * or [ in its name as a glob.
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
+    with tempfile.TemporaryDirectory() as folder, database.connect() as connection:
         path = Path(folder) / "file.parquet"
         with file.opener() as source, path.open("wb") as copy:
             shutil.copyfileobj(source, copy)
         try:
-            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             yield connection, str(path)
         except duckdb.Error as error:
             cause = str(error).splitlines()[0].replace(str(path), file.name)

@@ -15,7 +15,6 @@ from flakebook.readers.dates import Dates
 from flakebook.readers.numerals import Numbers
 from flakebook.readers.report import Options, Report, Unreadable
 
-
 Found = dict[str, list[Column]]
 
 _TOTAL = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summary|average|mean)\b[^a-z]*(tests?|rows?)?\W*")

@@ -13,7 +13,7 @@ import duckdb
 import pandas as pd
 from filelock import FileLock
 
-from flakebook import table
+from flakebook import database, table
 from flakebook.errors import InputError
 from flakebook.loading.finding import Problems
 from flakebook.readers import stored
@@ -70,8 +70,7 @@ def locked(folder: Path) -> Iterator[Parts]:
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
         try:
-            with duckdb.connect(config={"threads": 2, "temp_directory": str(scratch)}) as connection:
-                connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            with database.connect(threads=2, temp_directory=str(scratch)) as connection:
                 yield Parts(folder.absolute(), scratch, connection)
         except duckdb.IOException as error:
             raise InputError(
