@@ -83,6 +83,21 @@ def test_the_example_learns_a_baseline(tmp_path):
     }
 
 
+def test_retried_provider_errors_stay_in_the_record(tmp_path):
+    tests = """
+    import pytest
+    @pytest.mark.suite_gate
+    def test_retried(retry):
+        errors = [ConnectionError("reset")]
+        def call():
+            if errors: raise errors.pop()
+        assert retry(call, wait=0) == "billing"
+    """
+    result = gated(tmp_path, ids=["test_retried"], tests=tests).plug("retry_transient", "suite_gate").run()
+    assert (result.code, result["test_retried"].story) == (0, "1.1 error, 1.2 failed")
+    assert not any(draw["blocking"] for draw in result["test_retried"].draws)
+
+
 def test_a_damaged_baseline_is_named_and_kept(tmp_path):
     result = gated(tmp_path).write("suite-gate.json", '{"a": 0.1}').run("--gate-learn")
     assert result.code == 4 and "suite-gate.json must hold" in result.output

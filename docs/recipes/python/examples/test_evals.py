@@ -1,7 +1,7 @@
 import pytest
 from desk import ask, queue_for
 
-TICKETS = {
+CASES = {
     "refund": ("I was charged twice, please refund one", "billing"),
     "parcel": ("My parcel has not arrived", "shipping"),
     # ...and a few hundred more
@@ -9,6 +9,6 @@ TICKETS = {
 
 
 @pytest.mark.suite_gate
-@pytest.mark.parametrize(("ticket", "label"), TICKETS.values(), ids=list(TICKETS))
+@pytest.mark.parametrize(("ticket", "label"), CASES.values(), ids=list(CASES))
 def test_label(ticket, label):
     assert queue_for(ask(ticket)) == label

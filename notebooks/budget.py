@@ -1,0 +1,275 @@
+# %% [markdown]
+# # An acceptable flake rate
+#
+# From tests' failure rates to red builds and back, a gate for a whole suite, and what chance costs in a CI history.
+
+# %% tags=["history"]
+import flakebook as fb
+
+history = fb.choose(None)  # for your own history: fb.choose("reports/")
+
+# %%
+import numpy as np
+import pandas as pd
+
+from flakebook import plots, show
+from flakebook.analysis import spending
+from flakebook.arithmetic import budget, rates
+
+# %% [markdown]
+# ## Small rates add up
+#
+# A build is green only if every test passes. Change the three figures to suit your suite.
+
+# %% label="example"
+TESTS, RATE, TARGET = 200, 0.01, 0.05
+show.say(
+    "{tests} tests that each fail {rate:%} of the time turn {red:%} of builds red. For {target:%}, each may fail "
+    "{each:%} of the time.",
+    tests=TESTS,
+    rate=RATE,
+    red=budget.red(fail_rates=[RATE] * TESTS),
+    target=TARGET,
+    each=budget.tolerance(red_rate=TARGET, tests=TESTS),
+)
+
+# %% label="refund"
+show.say(
+    "One test that fails {rate:%} of attempts turns {red:%} of builds red when it gets three. Twenty such tests turn "
+    "{twenty:%} red, or {twice:%} if the suite runs twice.",
+    rate=0.1,
+    red=0.1**3,
+    twenty=budget.red(fail_rates=[0.1**3] * 20),
+    twice=budget.red(fail_rates=[0.1**3] * 20, jobs=2),
+)
+
+# %% label="tolerance"
+shares = pd.DataFrame(
+    {"tests": n} | {f"a{a}": budget.tolerance(red_rate=TARGET, tests=n, attempts=a) for a in (1, 2, 3)}
+    for n in (5, 20, 50, 200, 1000)
+)
+show.table(
+    shares,
+    {
+        "Tests that can flake": "{tests}",
+        "1 attempt": "{a1:%}",
+        "2 attempts": "{a2:%}",
+        "3 attempts": "{a3:%}",
+    },
+)
+
+# %% [markdown]
+# ## A gate for the whole suite
+#
+# This suite is invented: most of its evals are easy and a few are hard. The gate calls each once and counts the
+# failures. The chance of each count is an exact sum.
+
+# %% label="gate"
+healthy = np.repeat([0.01, 0.10, 0.40], [150, 40, 10])
+FALSE_ALARM = 0.01
+allowed = int(budget.allowance(fail_rates=healthy, false_alarm=FALSE_ALARM))
+show.say(
+    "Of {tests} evals, {expected} fail in an average run. A gate that allows {allowed} fails {alarm:%} of healthy "
+    "runs, for a target of {target:%}.",
+    tests=len(healthy),
+    expected=healthy.sum(),
+    allowed=allowed,
+    alarm=budget.alarm(fail_rates=healthy, allowed=allowed),
+    target=FALSE_ALARM,
+)
+
+# %% label="power"
+doubled_rates = 2 * healthy
+picture, axes = plots.canvas(
+    x="Evals that fail in one run",
+    y="Share of runs",
+    percent="y",
+    alt="Two humps: failures per run when healthy, and with every rate doubled. The gate's limit lies between them.",
+)
+for name, suite in {"healthy": healthy, "every rate doubled": doubled_rates}.items():
+    chances = budget.failure_counts(fail_rates=suite)[:33]
+    colour = axes.bar(np.arange(len(chances)), chances, alpha=0.65)[0].get_facecolor()[:3]
+    axes.text(suite.sum() - 2, chances.max() + 0.006, name, color=colour, weight="bold")
+axes.axvline(allowed + 0.5, color="black", linestyle="--", linewidth=1)
+axes.text(allowed + 1, 0.16, "the gate fails from here")
+axes.set_ylim(0, 0.175)
+show.figure(
+    picture,
+    "The gate fails {alarm:%} of healthy runs, and {power:%} of runs once every failure rate has doubled",
+    alarm=budget.alarm(fail_rates=healthy, allowed=allowed),
+    power=budget.alarm(fail_rates=doubled_rates, allowed=allowed),
+)
+
+# %% label="damage"
+damaged = {f"{n} of the easy evals always wrong": np.r_[np.ones(n), healthy[n:]] for n in (1, 5, 10)}
+damaged |= {f"Every eval fails {n} points more often": healthy + n / 100 for n in (2, 5, 10)}
+caught = pd.DataFrame(
+    {"damage": name, "power": budget.alarm(fail_rates=suite, allowed=allowed)}
+    for name, suite in damaged.items()
+)
+show.table(caught, {"Regression": "{damage}", "Runs that catch it": "{power:%}"})
+
+# %% [markdown]
+# Real rates are measured, not known. Each simulated team below measures them on a baseline of healthy runs, then
+# judges one more run. It either takes the measured rates as true, or counts the new run into them as the recipe does.
+
+# %% label="estimated"
+rng, TEAMS = np.random.default_rng(0), 5000
+measured = []
+for baseline in (3, 10, 20, 100):
+    past = rng.binomial(baseline, healthy, (TEAMS, len(healthy)))
+    row = {"baseline": baseline}
+    for name, suite, counted_in in [("naive", healthy, 0), ("fair", healthy, 1), ("power", doubled_rates, 1)]:
+        now = rng.random(past.shape) < suite
+        guess = (past + counted_in * now) / (baseline + counted_in)
+        alarms = (now.sum(axis=1) > budget.allowance(fail_rates=guess, false_alarm=FALSE_ALARM)).sum()
+        low, high = rates.interval(failures=alarms, trials=TEAMS)
+        row |= {name: alarms / TEAMS, f"{name}_low": low, f"{name}_high": high}
+    measured.append(row)
+show.table(
+    pd.DataFrame(measured),
+    {
+        "Baseline runs": "{baseline}",
+        "False alarms\nrates taken as true": "{naive:%}\n{naive_low:%}–{naive_high:%}",
+        "False alarms\nthe recipe": "{fair:%}\n{fair_low:%}–{fair_high:%}",
+        "Doubling caught\nthe recipe": "{power:%}\n{power_low:%}–{power_high:%}",
+    },
+)
+
+# %% label="together"
+BAD = 0.1
+calm = (healthy - BAD * doubled_rates) / (1 - BAD)  # so that each eval's average rate is unchanged
+show.say(
+    "If every rate doubles on {bad:%} of nights and the averages stay the same, false alarms rise to {alarm:%}.",
+    bad=BAD,
+    alarm=BAD * budget.alarm(fail_rates=doubled_rates, allowed=allowed)
+    + (1 - BAD) * budget.alarm(fail_rates=calm, allowed=allowed),
+)
+
+# %% [markdown]
+# ## Red builds, by query
+#
+# A run is red if any blocking test's verdict is a failure. This counts them, whatever the cause.
+
+# %% label="query"
+QUERY = """\
+SELECT count(DISTINCT run) AS runs,
+       count(DISTINCT run) FILTER (red) AS reds,
+       reds / runs AS red_rate
+FROM (
+  SELECT run, blocking AND coalesce(verdict, outcome)
+              IN ('failed', 'error') AS red
+  FROM attempts
+  QUALIFY attempt = max(attempt)
+    OVER (PARTITION BY run, job, test, trial)
+)"""
+show.code(QUERY, "sql")
+
+# %% label="all_reds"
+show.say("{reds} of {runs:#run} were red: {red_rate:%}.", **history.sql(QUERY).to_dict("records")[0])
+
+# %% [markdown] report=15
+# ## Builds that chance turned red
+#
+# A flake budget is the share of builds that may go red with nothing wrong in the code. Runs lost to a provider
+# incident are left out, and the failures of a broken test are not charged to it.
+
+# %% label="spent"
+BUDGET, LAST = 0.05, 200
+spent = spending.red_rate(spending.judged(history, last=LAST))
+if spent["runs"] < 20:
+    show.say(
+        "This history has {runs:#run} with a blocking test and no incident. Collect at least 20 to judge a budget.",
+        **spent,
+    )
+else:
+    show.say(
+        "Chance turned {reds} of the last {runs:#build} red: {rate:%}, with a 95% interval of {low:%} to {high:%}. "
+        "That is {verdict} a budget of {budget:%}.",
+        **spent,
+        budget=BUDGET,
+        verdict="over"
+        if spent["low"] > BUDGET
+        else "within"
+        if spent["high"] <= BUDGET
+        else "not yet clearly over or within",
+    )
+
+# %% label="causes"
+causes = (
+    spending.builds(history)["cause"].value_counts().reindex(["incident", "broken", "chance"], fill_value=0)
+)
+if spent["runs"] >= 20 and causes.any():
+    show.say(
+        "Over the whole history, {incident:#run} went red in an incident, {broken} from broken tests alone, and "
+        "{chance} by chance.",
+        **causes,
+    )
+
+# %% label="spenders"
+spenders = spending.spenders(history, last=LAST)
+if spent["runs"] >= 20 and not spenders.empty:
+    show.table(
+        spenders,
+        {
+            "Test": "{test:test}",
+            "Builds it failed\n95% interval": "{rate:%}\n{low:%}–{high:%}",
+            "Reds": "{reds}",
+            "The only flake in": "{alone}",
+        },
+        limit=6,
+    )
+
+# %% [markdown]
+# ## Do the tests' rates predict the red builds?
+#
+# Each stretch of runs is predicted from earlier runs alone. More reds than predicted means that a test got worse or a
+# new one flakes. Fewer means that one was fixed, or that tests fail together.
+
+# %% label="forecast"
+ahead = spending.forecast(history)
+if ahead.empty:
+    show.say(
+        "A prediction needs 40 runs or more: some to measure the tests, and later ones to check against."
+    )
+elif not causes["chance"]:
+    show.say("Chance turned no build red, so there is nothing to predict.")
+else:
+    picture = plots.intervals(
+        [f"runs {first}–{last}" for first, last in zip(ahead["first"], ahead["last"], strict=True)],
+        ahead[["rate", "low", "high"]],
+        against=ahead["predicted"],
+        legend=("observed, with 95% interval", "predicted"),
+        x="Builds red by chance",
+        alt="For each stretch of runs, the share of builds red by chance, beside the share that earlier runs predict.",
+    )
+    show.figure(
+        picture,
+        "Earlier runs predicted that chance would turn {predicted:%} of builds red, and it turned {observed:%}",
+        predicted=np.average(ahead["predicted"], weights=ahead["runs"]),
+        observed=np.average(ahead["rate"], weights=ahead["runs"]),
+    )
+
+# %% [markdown]
+# ## Does a suite run twice?
+#
+# Each job that repeats a test gives it another chance to fail the build. The legs of a matrix count too.
+
+# %% label="twice"
+again = spending.doubled(history)
+pairs = again.groupby(["job", "repeats"]).agg(runs=("run", "size"), tests=("tests", "max")).reset_index()
+if pairs.empty:
+    show.say("No blocking test ran in two named jobs of one run.")
+for pair in pairs.sort_values("runs", ascending=False).head(3).to_dict("records"):
+    show.say("In {runs:#run}, {job:code} repeated up to {tests:#test} that {repeats:code} also ran.", **pair)
+if len(pairs) > 3:
+    show.say("So did {more:#more pair} of jobs.", more=len(pairs) - 3)
+counted = spending.judged(history)
+repeated = counted["run"].isin(again["run"])
+if repeated.any() and not repeated.all() and causes["chance"]:
+    show.say(
+        "Chance turned {rate:%} of runs with repeats red (95% interval {low:%} to {high:%}), against {once:%} of "
+        "the others.",
+        **spending.red_rate(counted[repeated]),
+        once=counted.loc[~repeated, "red"].mean(),
+    )
