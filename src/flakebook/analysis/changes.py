@@ -113,7 +113,7 @@ def _cuts(record: pd.DataFrame, starts: np.ndarray, needed: float) -> np.ndarray
     broke &= ~stepped | (_evidence(length, x, length, n) > on_main[step] + 2 * np.log(n))
     mended = broke & (n_before[end] + 1 < n)
     cuts = np.concatenate([step[stepped & ~broke], (end - length + 1)[broke], end[mended] + 1])
-    return record.index.to_numpy()[cuts]
+    return np.asarray(record.index[cuts])
 
 
 def _evidence(x_part: np.ndarray, x: np.ndarray, n_part: np.ndarray, n: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from flakebook.table import FAILURES
 
 TRIAL = ["run", "job", "test", "trial"]
 _TOO_UNLIKELY = 0.001
-_MANY_BRANCHES = 4
+_MANY_SPELLS = 4
 
 
 @once_per_history
@@ -68,9 +68,11 @@ def _branch_broke(history: History, first: pd.DataFrame) -> pd.Series:
         return values.groupby(test).transform(how).fillna(0)
 
     usual = np.maximum(per_test(failed.where(~dead), "mean"), per_test(failed.where(main), "mean"))
-    # Failures on many branches are the test's own, unless main has run often enough to show otherwise.
+    # Failures that keep coming back are the test's own, unless main has run often enough to show otherwise.
     overall = per_test(failed, "mean")
-    widespread = per_test(rows["branch"].where(dead), "nunique") >= _MANY_BRANCHES
+    by_time = rows.assign(dead=dead).sort_values("order", kind="stable")
+    begins = dead & ~by_time.groupby(["test", "branch"], dropna=False)["dead"].shift(fill_value=False)
+    widespread = per_test(rows["order"].where(begins), "nunique") >= _MANY_SPELLS
     usual = pd.Series(usual).mask(widespread & ((1 - overall) ** per_test(main, "sum") > 0.05), overall)
 
     off = rows[~main].assign(dead_order=rows["order"].where(dead)).groupby(["test", "branch"])
