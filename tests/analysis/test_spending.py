@@ -64,3 +64,4 @@ def test_the_sample_s_planted_truth():
     charged = set(spending.spenders(history)["test"])
     assert "tests.test_answers::test_return_window" in charged
     assert "tests.test_answers::test_hides_prompt" not in charged  # it fails only in outages
+    assert "tests.test_tools::test_cancels_order" not in charged  # broken on main, and on branches from it

@@ -119,7 +119,11 @@ def _results(history: History) -> pd.DataFrame:
     first, now, ranked = first_attempts(history), ranking.current(history), ranking.rank(history)
     still_broken = now[now["test"].isin(ranked.loc[ranked["status"] == "broken", "test"])]
     found["incident"] = among(found, incident_rows(history), _RESULT)
-    broken = among(found, first[first["branch_broke"]], _RESULT) | among(found, still_broken, _RESULT)
+    # Branches inherit what is broken on main, so the date decides and not the branch.
+    since = found["test"].map(still_broken.groupby("test")["order"].min()).astype(float)
+    broken = among(found, first[first["branch_broke"]], _RESULT) | (
+        found["failed"] & (found["order"] >= since)
+    )
     spells = _broken_spells(history, found[~found["incident"]])
     found["broken"] = (broken | among(found, spells, ["order", "test"])) & ~found["incident"]
     found["chance"] = found["failed"] & ~found["incident"] & ~found["broken"]
