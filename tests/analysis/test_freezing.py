@@ -8,7 +8,7 @@ from flakebook.analysis import freezing
 
 def test_totals_and_red_runs_match_a_count_by_hand():
     history = written(
-        {"noisy": "FP P FF P " * 5, "dead": "- " * 16 + "F F F F", "steady": "P S " * 10, "new": "P P"},
+        {"noisy": "FP P FF P " * 5, "dead": "- " * 16 + "FFF " * 4, "steady": "P S " * 10, "new": "P P"},
         model=["m"] * 20,
         duration_s=[6.0] * 20,
     )
