@@ -11,10 +11,11 @@ from flakebook.analysis.signatures import NO_MESSAGE, TIMED_OUT, Rules, signatur
 from flakebook.history import History
 from flakebook.table import FAILURES, plain
 
-FALSE_ALARM = 0.01
+_FALSE_ALARM = 0.01
 _BURST_TESTS, _UNEXPLAINED_TESTS = 3, 5
 # These never strike at random, so there is no background to rise above: this many tests in a run are enough.
 _NEVER_STRAY = {"missing key": 1, "bad key": 2, "quota": 2, "retired model": 2}
+_TRIAL = ["run", "job", "test", "trial"]
 _EDGE = 0.05
 _GAP_RUNS, _GAP_TIME = 2, np.timedelta64(1, "h")
 
@@ -25,12 +26,12 @@ def incidents(history: History) -> pd.DataFrame:
     Returns:
         One row per incident, oldest first: `signature`, its provider `cause`, `start` and `end` (null without times),
         `first_run` and `last_run`, and how many `runs`, `tests` and `failures` it hit. `failures` counts every failed
-        attempt, and `first_failures` those that a flake rate would have counted. `cause` is null where most of a job
+        attempt, and `first_failures` one per trial, as flake rates do. `cause` is null where most of a job
         failed with no message, or timed out, and then recovered.
     """
     rows = incident_rows(history).sort_values("order", kind="stable")
     found = (
-        rows.assign(first=rows["attempt"] == 1)
+        rows.assign(first=~rows.duplicated(_TRIAL))
         .groupby(["incident", "signature"], sort=False)
         .agg(
             start=("started_at", "min"),
@@ -54,9 +55,7 @@ def signed_failures(history: History, rules: Rules = ()) -> pd.DataFrame:
     rows = history.rows[history.rows["outcome"].isin(FAILURES)]
     messages = rows["message"]
     if messages.isna().any() and messages.notna().any():
-        trials = rows.sort_values("attempt", kind="stable").groupby(
-            ["run", "job", "test", "trial"], sort=False
-        )
+        trials = rows.sort_values("attempt", kind="stable").groupby(_TRIAL, sort=False)
         messages = trials["message"].bfill().reindex(rows.index)
     codes, distinct = pd.factorize(messages, use_na_sentinel=False)
     return rows.assign(signature=pd.Categorical(signatures(distinct, rules)).take(codes))
@@ -109,7 +108,7 @@ def _burst(rows: pd.DataFrame, sizes: np.ndarray, cause: str) -> np.ndarray:
         return np.flatnonzero(tests >= _NEVER_STRAY[cause])
     enough = tests >= _BURST_TESTS
     chance = _chance(hits, sizes, enough)
-    burst = enough & ((chance < FALSE_ALARM / len(sizes)) | (2 * hits > sizes))
+    burst = enough & ((chance < _FALSE_ALARM / len(sizes)) | (2 * hits > sizes))
     # An outage seldom starts or ends between runs, so weaker evidence will do for the runs that adjoin one.
     stretch = np.cumsum(~(likely := burst | (chance < _EDGE)))
     return np.flatnonzero(likely & np.isin(stretch, stretch[burst]))
@@ -127,7 +126,7 @@ def _chance(hits: np.ndarray, sizes: np.ndarray, eligible: np.ndarray) -> np.nda
     while True:
         rate = (hits[quiet].sum() + 0.1) / (sizes[quiet].sum() + 1) if quiet.any() else 0
         chance = np.asarray(bdtrc(hits - 1, sizes, rate))
-        joining = ~quiet & (chance >= FALSE_ALARM / len(hits))
+        joining = ~quiet & (chance >= _FALSE_ALARM / len(hits))
         if not joining.any():
             return chance
         quiet |= joining
@@ -144,7 +143,7 @@ def _collapsed(rows: pd.DataFrame, sizes: pd.Series) -> pd.DataFrame:
         chance = _chance(job["hits"].to_numpy(), job["size"].to_numpy(), job["most"].to_numpy())
         recovered = (~job["most"]).iloc[::-1].cummax().iloc[::-1]
         if job["most"].mean() < 0.5:
-            fell += list(job.index[job["most"] & recovered & (chance < FALSE_ALARM / len(jobs))])
+            fell += list(job.index[job["most"] & recovered & (chance < _FALSE_ALARM / len(jobs))])
     return rows[pd.MultiIndex.from_frame(rows[["job", "order"]]).isin(fell)] if fell else rows.iloc[:0]
 
 

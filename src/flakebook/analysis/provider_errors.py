@@ -11,16 +11,18 @@ _STATUS = re.compile(
 _KEY_NAME = re.compile(r"\b[A-Z][A-Z0-9_]{0,40}_API_KEY\b")
 _ABSENT = re.compile(r"KeyError|missing|not set|must be set|unset|required|not found|not find|empty", re.I)
 _BY_STATUS = {"401": "bad key", "402": "quota", "408": "timeout", "429": "rate limit"}
+_BUSY = dict.fromkeys(["503", "529"], "503 or 529")  # two providers' ways to say "overloaded"
+_TOO_LONG = re.compile(r"context_length_exceeded|maximum context length|prompt is too long")
 # In order: an exhausted quota is also a RateLimitError, and a timeout is also a connection error.
 _WORDING = {
-    cause: re.compile(pattern, re.IGNORECASE)
+    cause: re.compile(pattern, re.IGNORECASE | re.MULTILINE)
     for cause, pattern in {
         "quota": r"insufficient_quota|exceeded your current quota|credit balance is too low|billing_hard_limit",
         "missing key": r"missing credentials|could not resolve authentication method|no api key|"
         r"didn't provide an api key|api[_ ]?key (?:client option must be set|is missing|is not set)",
         "bad key": r"invalid[_ ](?:x-)?api[_ -]key|incorrect api key|api key not valid|authentication_error|"
         r"(?:openai|anthropic|litellm)[\w.]{0,20}AuthenticationError",
-        "retired model": r"model_not_found|model_decommissioned|not_found_error.{0,40}model:|"
+        "retired model": r"model_not_found|model_decommissioned|not_found_error.{0,40}model:|\b404 (?:- )?model: |"
         r"\bthe model\b.{0,80}(?:does not exist|deprecated|decommissioned|retired)",
         "rate limit": r"RateLimitError|rate_limit_(?:exceeded|error)|rate limit (?:reached|exceeded)|"
         r"too many requests",
@@ -34,8 +36,12 @@ _WORDING = {
 }
 
 
+def has_status(text: str) -> bool:
+    return bool(_STATUS.search(text))
+
+
 def provider_signature(kind: str, text: str) -> str | None:
-    """The signature of an exception of this type and text, if a provider caused it."""
+    """The signature of an exception of this type and text, if it is a provider's error."""
     whole = f"{kind}: {text}"
     status = found[1] if (found := _STATUS.search(text)) else ""
     cause = next((cause for cause, wording in _WORDING.items() if wording.search(whole)), None)
@@ -43,7 +49,9 @@ def provider_signature(kind: str, text: str) -> str | None:
     if cause == "missing key" or (not cause and key and _ABSENT.search(whole)):
         return f"{_PREFIX}missing key" + (f" ({key[0]})" if key else "")
     if cause in (None, "server error") and status.startswith("5"):
-        return f"{_PREFIX}server error ({status})"
+        return f"{_PREFIX}server error ({_BUSY.get(status, status)})"
+    if not cause and _TOO_LONG.search(text):
+        return "prompt too long for the model"  # the test's own doing, so it has no provider cause
     cause = cause or _BY_STATUS.get(status)
     return _PREFIX + cause if cause else None
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from flakebook import words
-from flakebook.analysis.provider_errors import provider_signature
+from flakebook.analysis.provider_errors import has_status, provider_signature
 from flakebook.errors import InputError
 
 Rules = Iterable[tuple[str | re.Pattern[str], str]]
@@ -24,7 +24,10 @@ _RUNNER_TIMEOUT = re.compile(
 )
 # An apostrophe before a letter does not close a quotation, and one that was cut short runs to the end.
 _QUOTED = re.compile(r"""(?<!\w)b?(?:'(?:[^'\\]|\\.|'(?=\w))*+'?|"(?:[^"\\]|\\.)*+"?|`[^`]*+`?)""")
+_SENTENCE = re.compile(r".(?![45]\d\d )\S*+ ")
+_PASSED_ON = re.compile(r"Error code: [45]\d\d - |_API_KEY\b")
 _NAME = re.compile(r"""['"`][A-Za-z_][\w.-]{0,60}['"`]""")
+_SERIAL = re.compile(r"\d\d|-\d|\d[A-Za-z]")
 _ABOUT_NAMES = re.compile(
     r"(?:Key|Attribute|Name|Import|ModuleNotFound|Type|Reference)Error|"
     r"(?i:missing|required|not set|environment variable|no such (?:column|table)|fixture)"
@@ -40,13 +43,13 @@ _VARYING = [
         (r"\b(?:req|msg|resp|call|toolu|chatcmpl|org|run|thread)[_-](?=[a-z]*+[A-Z\d])[\w-]{6,}+", "<id>"),
         (r"\b[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}\b|\b0x[\da-fA-F]++", "<id>"),
         (r"\b(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])(?!\d++[a-z]{1,3}\b)[A-Za-z\d]{7,}+\b", "<id>"),
-        (r"(?:(?<![\w>])-)?(?<![A-Za-z_\d])\d++(?:(?:[.,:T-]|e[+-])\d++)*+", "<n>"),
+        (r"(?:(?<![\w>])-)?(?<![A-Za-z\d])\d++(?:(?:[.,:T-]|e[+-])\d++)*+", "<n>"),
     ]
 ]
 _PYDANTIC = re.compile(r"\d++ validation errors? for (\S++)")
 _PYDANTIC_FAULT = re.compile(r"^(?:(\S.*+)\n)?  \S.{0,300}?\[type=(\w++)", re.MULTILINE)
 _SCHEMA_PATH = re.compile(r"^Failed validating '(\w++)' in schema(.*+)", re.MULTILINE)
-_ZOD_FAULT = re.compile(r'"code": "(\w++)"[^{}]{0,300}?"path": \[([^\]]{0,300})\]')
+_ZOD_FAULT = re.compile(r'"code": "(\w++)"[^{}]{0,300}?"path": \[([^\]]{0,300})\]([^{}]{0,300})')
 _CALLED = re.compile(r"where (?:False|True|None) = (?:<(?:built-in method|function) )?(?:\S{0,40}\.)?(\w++)")
 
 
@@ -80,21 +83,28 @@ def _signature(message: str) -> str:
         return NO_MESSAGE
     if _RUNNER_TIMEOUT.match(text):
         return TIMED_OUT
-    if "Assertion" in name or (name in ("", "Error") and _ASSERTION.match(text)):
-        name, gist = "AssertionError", _assertion(text)
-    elif invalid := _invalid(text):
-        gist = invalid
-    # Other exceptions may quote a model, which is free to talk of rate limits.
-    elif provider := provider_signature(kind, text if _names_no_reply(name) else ""):
+    asserted = "Assertion" in name or (name in ("", "Error") and bool(_ASSERTION.match(text)))
+    invalid = None if asserted else _invalid(text)
+    if not invalid and (provider := _provider(kind, text, asserted=asserted)):
         return provider
+    if asserted:
+        name, gist = "AssertionError", _assertion(text)
     else:
-        line = _first_line(text)
-        gist = _general(_without_prose(line), names=bool(_ABOUT_NAMES.search(name + _QUOTED.sub("", line))))
+        gist = invalid or _general(name, _first_line(text))
     return words.printable(": ".join(filter(None, [name, gist])), _SHOWN) or NO_MESSAGE
 
 
-def _names_no_reply(name: str) -> bool:
-    return not name.endswith(("ValidationError", "SyntaxError", "DecodeError", "ParserException"))
+def _provider(kind: str, text: str, *, asserted: bool) -> str | None:
+    """A model is free to talk of rate limits, so quoted sentences count only in what is plainly an HTTP error."""
+    if kind == "TypeError":
+        text = text.strip('"')  # Anthropic's SDK quotes its own complaint about a missing key
+    bare = _QUOTED.sub(lambda quoted: "…" if _SENTENCE.match(quoted[0]) else quoted[0], text)
+    if asserted:
+        line = _first_line(bare)
+        return (
+            provider_signature("", text) if _PASSED_ON.search(line) and not _ASSERTION.match(line) else None
+        )
+    return provider_signature(kind, text if has_status(bare) else bare)
 
 
 def _exception(message: str) -> tuple[str, str]:
@@ -117,14 +127,23 @@ def _exception(message: str) -> tuple[str, str]:
 
 
 def _assertion(text: str) -> str:
-    """The author's own message if there is one, or else the comparison with its expected side."""
+    """The author's own message, if there is one, and the comparison."""
     line = _first_line(text)
+    if _ASSERTION.match(line):
+        return _comparison(line, text)
+    own, chai, rest = line.rpartition(": expected ")
     compared = next((line for line in text.split("\n") if line.startswith("assert ")), "")
-    if not _ASSERTION.match(line) and compared and _is_prose(line) and ": " not in line:
-        line = compared  # `assert check, reply`
-    if not _ASSERTION.match(line):
-        line = _without_prose(line.partition(": expected ")[0])
-        return _general(line, names=bool(_ABOUT_NAMES.search(_QUOTED.sub("", line))))
+    if compared or not (chai and " to " in rest):
+        own = line
+    else:
+        compared = f"expected {rest}"
+    if compared and _is_prose(own.partition(": ")[0]):
+        own = ""  # `assert check, reply`
+    return "; ".join(filter(None, [_general("", own), _comparison(compared, text)]))
+
+
+def _comparison(line: str, text: str) -> str:
+    """Keep a short expected value, which is the test's, and drop the actual one, which is the model's."""
     line = line.removesuffix(" // Object.is equality")
 
     def expected(quoted: re.Match[str]) -> str:
@@ -149,7 +168,8 @@ def _invalid(text: str) -> str | None:
         absent = text.partition(" is a required")[0].strip("'") if schema[1] == "required" else ""
         return _listed([(".".join(filter(None, [at, absent])), schema[1])])
     if text.startswith("[") and (issues := _ZOD_FAULT.findall(text)):
-        return _listed([(".".join(re.findall(r"\w+", at)), rule) for rule, at in issues])
+        faults = [(at, "missing" if "received undefined" in why else rule) for rule, at, why in issues]
+        return _listed([(".".join(re.findall(r"\w+", at)), rule) for at, rule in faults])
     return "not valid JSON" if text.startswith("Unexpected token") and "is not valid JSON" in text else None
 
 
@@ -157,10 +177,14 @@ def _listed(faults: list[tuple[str, str]]) -> str:
     return ", ".join(sorted({f"{_masked(at)} ({rule})".strip() for at, rule in faults}))
 
 
-def _general(line: str, *, names: bool) -> str:
-    return _masked(
-        _QUOTED.sub(lambda quoted: quoted[0] if names and _NAME.fullmatch(quoted[0]) else "…", line)
-    )
+def _general(kind: str, line: str) -> str:
+    """Drop what is quoted, unless the error is about a name: a key, an attribute, a variable."""
+    line = _without_prose(line)
+    names = _ABOUT_NAMES.search(f"{kind} {_QUOTED.sub('', line)}")
+    if names and _NAME.fullmatch(line) and not _SERIAL.search(line):
+        return line  # digits are part of a key such as 'address_line_2'
+    line = _QUOTED.sub(lambda quoted: quoted[0] if names and _NAME.fullmatch(quoted[0]) else "…", line)
+    return _masked(line)
 
 
 def _first_line(text: str) -> str:
