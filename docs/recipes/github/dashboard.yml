@@ -1,0 +1,55 @@
+name: Flake dashboard
+
+on:
+  schedule:
+    - cron: "23 5 * * *" # After collect.yml.
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency: flake-dashboard
+
+jobs:
+  build:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          ref: test-history
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: pip install "git+${FLAKEBOOK_GIT:?set it to the git URL of flakebook}"
+        env:
+          FLAKEBOOK_GIT: ${{ vars.FLAKEBOOK_GIT }}
+      - name: Write the job summary
+        run: |
+          flakebook rank history --format markdown --limit 10 >> "$GITHUB_STEP_SUMMARY"
+      - name: Write the report
+        run: |
+          mkdir dashboard
+          flakebook report history -o dashboard/index.html
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          path: dashboard
+          retention-days: 7
+
+  publish:
+    # A Pages site may be public even if the repository is private, and the report
+    # quotes failure messages. This also replaces any site that the repository has.
+    if: vars.PUBLISH_DASHBOARD == 'true'
+    needs: build
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - id: deploy
+        uses: actions/deploy-pages@v4

@@ -1,0 +1,45 @@
+"""A history cut into a bounded number of periods, and the moments worth marking on it."""
+
+import math
+
+import pandas as pd
+
+from flakebook import words
+from flakebook.analysis.runs import on_main, runs
+from flakebook.analysis.trials import first_attempts
+from flakebook.history import History
+
+
+def periods(history: History, *, most: int) -> tuple[pd.DataFrame, pd.Index, str]:
+    """Cut the history into at most `most` equal periods: days, or whole weeks from a Monday, in UTC.
+
+    Unless every run has a time and they span several days, the periods are runs, counted from 1.
+
+    Returns:
+        `first_attempts` with each row's `period`, from 0; the periods' edges; and a period's length in words.
+    """
+    known = runs(history)
+    days = known["started_at"].dt.floor("D")
+    if days.notna().all() and days.nunique() > 1:
+        start, step, unit = days.min(), 1, "day"
+        if (days.max() - start).days >= most:
+            start, unit = start - pd.Timedelta(days=start.weekday()), "week"
+            step = math.ceil(((days.max() - start).days + 1) / 7 / most)
+        length = pd.Timedelta(**{f"{unit}s": step})
+        period = (days - start) // length
+        edges = pd.date_range(start, periods=period.max() + 2, freq=length)
+    else:
+        step, unit = max(1, math.ceil(len(known) / most)), "run"
+        period = known["order"] // step
+        edges = pd.RangeIndex(1, len(known) + step + 1, step)
+    first = first_attempts(history)
+    first = first.assign(period=period.to_numpy()[first["order"]])
+    return first, edges, unit if step == 1 else words.count(step, unit)
+
+
+def model_changes(history: History, first: pd.DataFrame) -> pd.DataFrame:
+    """A row of `first` for each time that a job on main used a model which its previous run did not."""
+    used = first[on_main(history, first) & first["model"].notna()].drop_duplicates(["job", "order", "model"])
+    nth = used.groupby("job")["order"].rank(method="dense")
+    previous = nth.groupby([used["job"], used["model"]]).shift()
+    return used[(nth > 1) & (previous != nth - 1)].drop_duplicates(["order", "model"])

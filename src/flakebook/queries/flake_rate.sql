@@ -1,0 +1,82 @@
+-- Each test's flake rate, with a 95% interval and the failures left out.
+WITH main AS (
+  SELECT branch FROM attempts WHERE branch IS NOT NULL GROUP BY branch
+  ORDER BY REPLACE(branch, 'refs/heads/', '')
+    IN ('main', 'master', 'trunk', 'develop') DESC, COUNT(*) DESC, branch
+  LIMIT 1
+), tried AS (
+  SELECT run, job, test, trial, attempt, branch, started_at,
+    COALESCE(tree, "commit", run) AS code,
+    COALESCE(branch <> (SELECT branch FROM main), FALSE) AS off_main,
+    outcome <> 'passed' AS failed,
+    -- Add your provider's errors here.
+    outcome <> 'passed' AND REGEXP_MATCHES(LOWER(COALESCE(message, '')),
+      'ratelimit|apiconnection|apitimeout|internalserver|overloaded|'
+      || 'serviceunavailable|authenticationerror|connectionerror|api[_ ]key|'
+      || 'model_not_found|(code|status|http|error):? (401|429|5[0-9][0-9])|'
+      || 'error code: 40[234]') AS provider
+  FROM attempts WHERE outcome IN ('passed', 'failed', 'error')
+), outages AS (
+  SELECT run, job FROM tried WHERE provider
+  GROUP BY run, job HAVING COUNT(DISTINCT test) >= 3
+), firsts AS (
+  -- One row per trial.
+  SELECT run, test, branch, code, off_main, MIN(started_at) AS started_at,
+    BOOL_OR(failed AND attempt = 1) AS failed,
+    BOOL_OR(NOT failed) AS passed,
+    BOOL_OR(failed AND attempt = 1)
+      AND BOOL_OR(provider AND outages.run IS NOT NULL) AS incident
+  FROM tried LEFT JOIN outages USING (run, job)
+  GROUP BY run, job, test, trial, branch, code, off_main HAVING MIN(attempt) = 1
+), suspects AS (
+  -- Off main, on code where the test never passed.
+  SELECT *, off_main AND NOT incident
+    AND NOT BOOL_OR(passed AND NOT incident) OVER (PARTITION BY test, code) AS dead
+  FROM firsts
+), evidence AS (
+  SELECT *,
+    AVG(CASE WHEN NOT dead AND NOT incident THEN CAST(failed AS INT) END)
+      OVER (PARTITION BY test) AS usual_rate,
+    DENSE_RANK() OVER (PARTITION BY test, branch, dead ORDER BY run) AS nth_run
+  FROM suspects
+), judged AS (
+  -- The branch broke it, if its usual rate cannot explain so many failed runs.
+  SELECT *, dead AND LN(GREATEST(usual_rate, 1e-9))
+    * MAX(nth_run) OVER (PARTITION BY test, branch, dead) < LN(0.001) AS broke
+  FROM evidence
+), per_run AS (
+  SELECT test,
+    COUNT(*) FILTER (WHERE NOT incident AND NOT broke) AS n,
+    COUNT(*) FILTER (WHERE failed AND NOT incident AND NOT broke) AS x,
+    COUNT(*) FILTER (WHERE incident) AS in_incident,
+    COUNT(*) FILTER (WHERE broke) AS on_branch
+  FROM judged GROUP BY test, run
+), sums AS (
+  SELECT test, COUNT(*) FILTER (WHERE n > 0) AS runs,
+    SUM(n) AS trials, SUM(x) AS failures, SUM(x) / NULLIF(SUM(n), 0) AS p,
+    SUM(in_incident) AS incident_failures, SUM(on_branch) AS branch_failures,
+    SUM(n * n) AS nn, SUM(n * x) AS nx, SUM(x * x) AS xx,
+    SUM(n * n) / NULLIF(SUM(n), 0) AS worst,
+    LEAST(COUNT(*) FILTER (WHERE x > 0), COUNT(*) FILTER (WHERE x < n),
+      COUNT(*) FILTER (WHERE n > 0) - 1) AS mixed
+  FROM per_run GROUP BY test
+), effective AS (
+  -- Trials in one run may fail together, so they are worth fewer: m.
+  SELECT *, trials / GREATEST(1, LEAST(worst, CASE WHEN mixed > 0 THEN
+    (worst + mixed * (xx - 2 * p * nx + p * p * nn) * runs
+      / ((runs - 1) * trials * p * (1 - p))) / (mixed + 1) END)) AS m
+  FROM sums
+), corrected AS (
+  SELECT *, GREATEST(p * m - 0.5, 0) AS lo, LEAST(p * m + 0.5, m) AS hi FROM effective
+)
+-- Wilson's interval, with a continuity correction.
+SELECT test, runs, CAST(trials AS BIGINT) AS trials,
+  CAST(failures AS BIGINT) AS failures, p AS fail_rate,
+  GREATEST(0, (lo + 1.9208 - 1.96 * SQRT(lo * (1 - lo / NULLIF(m, 0)) + 0.9604))
+    / (m + 3.8416)) AS fail_low,
+  LEAST(1, (hi + 1.9208 + 1.96 * SQRT(hi * (1 - hi / NULLIF(m, 0)) + 0.9604))
+    / (m + 3.8416)) AS fail_high,
+  CAST(incident_failures AS BIGINT) AS incident_failures,
+  CAST(branch_failures AS BIGINT) AS branch_failures
+FROM corrected
+ORDER BY fail_rate DESC NULLS LAST, test
