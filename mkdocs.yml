@@ -3,7 +3,7 @@ site_description: A guide to flaky tests that call a model
 site_url: !ENV [SITE_URL, ""]
 strict: true
 watch: [notebooks, src]
-hooks: [scripts/site_hook.py, scripts/notebook_pages.py]
+hooks: [scripts/site_hook.py, scripts/notebook_pages.py, scripts/sql_tabs.py]
 exclude_docs: |
   __pycache__/
 validation:

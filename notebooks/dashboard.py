@@ -80,7 +80,9 @@ else:
 rates = fb.flake_rate(history)
 failing = rates[rates["failures"] > 0].sort_values(["fail_low", "test"], ascending=[False, True])
 if rates.empty:
-    show.say("No first attempt passed or failed, so there is no rate to show. Collect runs in which the tests ran.")
+    show.say(
+        "No first attempt passed or failed, so there is no rate to show. Collect runs in which the tests ran."
+    )
 else:
     show.say(
         "First attempts failed in {failing} of {tests:#test}. That leaves out {incident:#failure} in provider "

@@ -24,7 +24,7 @@ import flakebook as fb
 from flakebook import queries
 
 # What could divide by zero or break an export: no times, no passes, nothing counted, odd text.
-AWKWARD = '''run,test,attempt,outcome,branch,message
+AWKWARD = """run,test,attempt,outcome,branch,message
 x1,"it's ""é"", \\N",1,failed,,"two
 lines"
 x1,"it's ""é"", \\N",2,failed,,
@@ -33,7 +33,7 @@ x1,only down 2,1,error,,Error code: 503
 x1,only down 3,1,error,,Error code: 503
 x1,only skipped,1,skipped,,
 x2,only on a branch,1,failed,pull/x,
-'''
+"""
 SPARK = """
 import json, sys
 from pyspark.sql import SparkSession
@@ -106,10 +106,23 @@ def psql():
         shutil.chown(home, "nobody")
         owner |= {"user": "nobody", "group": "nogroup", "extra_groups": []}
     try:
-        run([tools / "initdb", "data", "-U", "tests", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"], **owner)
+        run(
+            [tools / "initdb", "data", "-U", "tests", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"],
+            **owner,
+        )
         control = [tools / "pg_ctl", "-D", "data", "-l", "log", "-t", "300"]
         run([*control, "-o", f"-h '' -k {home} -p 5432 -F -c jit=off", "start"], **owner)
-        yield [tools / "psql", "-Xq", "--csv", "-vON_ERROR_STOP=1", "-h", home, "-p5432", "-Utests", "postgres"]
+        yield [
+            tools / "psql",
+            "-Xq",
+            "--csv",
+            "-vON_ERROR_STOP=1",
+            "-h",
+            home,
+            "-p5432",
+            "-Utests",
+            "postgres",
+        ]
         run([*control, "-m", "immediate", "stop"], **owner)
     finally:
         shutil.rmtree(home)

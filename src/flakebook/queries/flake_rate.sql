@@ -11,10 +11,10 @@ WITH main AS (
     outcome <> 'passed' AS failed,
     -- Add your provider's errors here.
     outcome <> 'passed' AND REGEXP_MATCHES(LOWER(COALESCE(message, '')),
-      'ratelimit|apiconnection|apitimeout|internalserver|overloaded|'
+      ('ratelimit|apiconnection|apitimeout|internalserver|overloaded|'
       || 'serviceunavailable|authenticationerror|connectionerror|api[_ ]key|'
       || 'model_not_found|(code|status|http|error):? (401|429|5[0-9][0-9])|'
-      || 'error code: 40[234]') AS provider
+      || 'error code: 40[234]')) AS provider
   FROM attempts WHERE outcome IN ('passed', 'failed', 'error')
 ), outages AS (
   SELECT run, job FROM tried WHERE provider
