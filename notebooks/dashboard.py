@@ -62,8 +62,8 @@ if gaps.empty:
     show.say("No test has the {enough} runs needed for a fair comparison.", enough=ENOUGH)
 else:
     show.say(
-        "Over {tests:#test} with at least {enough} runs, the two rates differ by at most {rate:.2f} percentage "
-        "points, and the ends of their intervals by at most {ends:.2f}.",
+        "Over {tests:#test} with at least {enough} runs, the two rates differ by at most {rate:.2g} percentage "
+        "points, and the ends of their intervals by at most {ends:.2g}.",
         tests=len(gaps),
         enough=ENOUGH,
         rate=gaps["fail_rate"].max(),
@@ -108,7 +108,7 @@ if not failing.empty:
 
 # %% label="heatmap"
 first, edges, period = timeline.periods(history, most=120)
-worst = failing["test"].head(14)
+worst = timeline.worst_tests(first, most=14)
 changes = timeline.model_changes(history, first)
 if len(worst) and len(edges) > 2:
     cells = rate_of(first[first["test"].isin(worst)], ["test", "period"])
@@ -119,12 +119,7 @@ if len(worst) and len(edges) > 2:
         model_changes=changes["period"].unique(),
         alt="A heatmap with a row per test, in which stronger colour marks the times when more first attempts failed.",
     )
-    show.figure(
-        picture,
-        "When the {tests:#test} with the highest flake rates failed, one column per {period}",
-        tests=len(worst),
-        period=period,
-    )
+    show.figure(picture, "When the flakiest tests failed: the flake rate per {period}", period=period)
 
 # %% label="changes"
 for row in changes.tail(3).to_dict("records"):
@@ -133,8 +128,8 @@ for row in changes.tail(3).to_dict("records"):
 # %% [markdown]
 # ## The trend
 #
-# All tests are pooled here, so adding steady tests lowers the line without mending anything. Trust a step only if it
-# leaves the band of the steps before it.
+# All tests are pooled here, so adding steady tests lowers the line without mending anything. Trust a step only if its
+# band clears the steps before it.
 
 # %% label="trend"
 first, edges, period = timeline.periods(history, most=30)
@@ -152,8 +147,8 @@ else:
     )
     show.figure(
         picture,
-        "The suite's flake rate was {start:%} in the first {period}, and {end:%} in the last",
-        start=trend["fail_rate"].iloc[0],
+        "The suite's flake rate per {period}: {peak:%} at its highest, and {end:%} most recently",
+        peak=trend["fail_rate"].max(),
         end=trend["fail_rate"].iloc[-1],
         period=period,
     )

@@ -28,6 +28,11 @@ def test_a_swap_and_its_rollback_are_changes_but_a_branchs_experiment_is_not():
     assert changes[["period", "model"]].to_numpy().tolist() == [[3, "y"], [5, "x"]]
 
 
+def test_a_test_that_has_just_broken_is_among_the_worst():
+    history = written({"steady": "F P P P " * 25, "broken": "P " * 90 + "F " * 10, "fine": "P " * 100})
+    assert timeline.worst_tests(timeline.periods(history, most=10)[0], most=3) == ["broken", "steady"]
+
+
 def test_the_heatmap_puts_each_rate_in_its_cell():
     rates = pd.DataFrame([[0, 0.1, np.nan], [0.5, 1, 1]], index=["a", "b"])
     axes = plots.heatmap(rates, pd.RangeIndex(1, 5), incidents=[2], model_changes=[], alt="x").axes[0]

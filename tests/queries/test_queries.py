@@ -23,8 +23,8 @@ def test_the_flake_rate_is_within_the_stated_tolerance_on_the_sample():
     assert list(found) == list(wanted)
     assert set(found.index) == set(wanted.index)
     gaps = (found - wanted).abs().loc[wanted.index[wanted["runs"] >= 100]].max()
-    assert gaps["fail_rate"] <= 0.005
-    assert gaps[["fail_low", "fail_high"]].max() <= 0.0075
+    assert gaps["fail_rate"] <= 0.003
+    assert gaps[["fail_low", "fail_high"]].max() <= 0.005
     for left_out in ("incident_failures", "branch_failures"):
         assert found[left_out].sum() == pytest.approx(wanted[left_out].sum(), rel=0.1)
 

@@ -5,6 +5,7 @@ import math
 import pandas as pd
 
 from flakebook import words
+from flakebook.analysis.flake_rates import rate_of
 from flakebook.analysis.runs import on_main, runs
 from flakebook.analysis.trials import first_attempts
 from flakebook.history import History
@@ -35,6 +36,16 @@ def periods(history: History, *, most: int) -> tuple[pd.DataFrame, pd.Index, str
     first = first_attempts(history)
     first = first.assign(period=period.to_numpy()[first["order"]])
     return first, edges, unit if step == 1 else words.count(step, unit)
+
+
+def worst_tests(first: pd.DataFrame, *, most: int) -> list[str]:
+    """The tests that most surely fail often, overall or in the last tenth of the runs, so that a new break shows."""
+    failing = first[first["test"].isin(first.loc[first["failed"], "test"])]
+    if failing.empty:
+        return []
+    lately = failing[failing["order"] >= 0.9 * failing["order"].max()]
+    rates = pd.concat([rate_of(failing), rate_of(lately)]).query("failures > 0")
+    return list(rates.groupby("test")["fail_low"].max().nlargest(most).index)
 
 
 def model_changes(history: History, first: pd.DataFrame) -> pd.DataFrame:
