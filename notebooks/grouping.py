@@ -27,7 +27,7 @@ known["signature"] = fb.signatures(known["message"])
 chosen = ["wrong queue, pytest", "rate limit", "quota", "model lacks id, pytest"]
 examples = known.query("runner == 'pytest'").drop_duplicates("cause").set_index("cause").loc[chosen]
 examples["start"] = examples["message"].str.split().str.join(" ").str[:90] + "…"
-show.table(examples, {"Message": "{start}", "Signature": "{signature:code}"})
+show.table(examples, {"Signature\nand a message that has it": "{signature:code}\n{start}"})
 
 # %% [markdown]
 # Take every pair of failures. Precision is the share of pairs grouped together that have one cause. Recall is the
@@ -92,13 +92,13 @@ else:
 
 # %% label="incidents"
 if not found.empty:
+    began = "{start:time}" if found["start"].notna().all() else "run {first_run}"
     show.table(
         found.sort_values("failures", ascending=False).assign(
             what=found["signature"].str.removeprefix("provider: ")
         ),
         {
-            "Incident": "{what}",
-            "Began": "{start:time}" if found["start"].notna().all() else "run {first_run}",
+            "Incident\nand when it began": "{what}\n" + began,
             "Runs": "{runs}",
             "Tests": "{tests}",
             "Failed attempts": "{failures}",

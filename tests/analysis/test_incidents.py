@@ -4,7 +4,7 @@ import pytest
 
 import flakebook as fb
 from flakebook.analysis.causes import by_test
-from flakebook.analysis.incidents import incident_rows
+from flakebook.analysis.incidents import _chance, incident_rows
 from flakebook.samples import truth
 
 LIMITED = "openai.RateLimitError: Error code: 429 - Rate limit reached"
@@ -46,9 +46,17 @@ def test_a_narrow_burst_over_several_runs_is_one_incident_and_a_later_one_anothe
 
 @pytest.mark.parametrize("rate", [0.005, 0.03, 0.2])
 def test_a_steady_background_is_seldom_an_incident_but_a_burst_above_it_is(rate):
-    noise = np.random.default_rng(0).random((30, 40, 50)) < rate
-    assert sum(len(incident_rows(grid(failed))) > 0 for failed in noise) <= 1
+    noise = np.random.default_rng(0).random((5, 40, 50)) < rate
+    assert sum(len(incident_rows(grid(failed))) > 0 for failed in noise) == 0
     assert "20" in set(incident_rows(grid(noise[0] | burst([20], 22)))["run"])
+
+
+@pytest.mark.parametrize(("runs", "tests", "rate"), [(30, 100, 0.01), (500, 30, 0.003), (200, 1000, 0.02)])
+def test_stray_errors_pass_for_a_burst_in_about_one_history_in_a_hundred(runs, tests, rate):
+    histories = np.random.default_rng(0).binomial(tests, rate, (1000, runs))
+    sizes = np.full(runs, tests)
+    alarms = [((hits >= 3) & (_chance(hits, sizes, hits >= 3) < 0.01 / runs)).any() for hits in histories]
+    assert np.mean(alarms) <= 0.02
 
 
 def test_one_tests_own_timeouts_are_not_an_incident():

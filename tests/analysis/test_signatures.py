@@ -52,6 +52,7 @@ def test_pairwise_scores_match_a_count_of_pairs():
         ),
         ("def test():\n>   ask()\nE   openai.APIConnectionError: Connection error.\n\na.py:3", "connection"),
         ("Failed: Timeout (>30.0s) from pytest-timeout.", None),
+        ("ValueError: 500 words is too many", None),
         ("assert 429 == 200", None),
         ("AssertionError: assert 'refund' in 'Error code: 429 - rate limit reached'", None),
         ("ValueError: unknown label 'Error code: 429, too many requests'", None),

@@ -8,6 +8,7 @@ _STATUS = re.compile(
     r"([45]\d\d)(?![\w.])",
     re.IGNORECASE,
 )
+_NOT_HTTP = ("KeyError", "IndexError", "ValueError", "TypeError", "RangeError", "Failed")
 _KEY_NAME = re.compile(r"\b[A-Z][A-Z0-9_]{0,40}_API_KEY\b")
 _ABSENT = re.compile(r"KeyError|missing|not set|must be set|unset|required|not found|not find|empty", re.I)
 _BY_STATUS = {"401": "bad key", "402": "quota", "408": "timeout", "429": "rate limit"}
@@ -43,7 +44,8 @@ def has_status(text: str) -> bool:
 def provider_signature(kind: str, text: str) -> str | None:
     """The signature of an exception of this type and text, if it is a provider's error."""
     whole = f"{kind}: {text}"
-    status = found[1] if (found := _STATUS.search(text)) else ""
+    # SDKs in TypeScript start a message with its status. In `KeyError: 500` the number is only a number.
+    status = found[1] if (found := _STATUS.search(whole if kind in _NOT_HTTP else text)) else ""
     cause = next((cause for cause, wording in _WORDING.items() if wording.search(whole)), None)
     key = _KEY_NAME.search(text)
     if cause == "missing key" or (not cause and key and _ABSENT.search(whole)):
