@@ -57,7 +57,8 @@ show.table(
 coverage = ours.groupby("runs")["coverage"].mean()
 show.say(
     "With {each} tests of each kind, the 95% interval held the true rate for {long:%} of tests at 500 runs, "
-    "{medium:%} at 100 and {short:%} at 30.",
+    "{medium:%} at 100 and {short:%} at 30. For steady flakes alone, it held for {steady:%}.",
+    steady=ours.loc[ours["class"] == "steady flake", "coverage"].mean(),
     each=ours["total"].min(),
     long=coverage[500],
     medium=coverage[100],
