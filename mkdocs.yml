@@ -81,6 +81,11 @@ nav:
       - Hard and soft checks: guides/hard_soft.md
       - Is it deterministic?: guides/determinism.md
       - Remove the model call: guides/freezing.md
+  - Measuring:
+      - A dashboard: guides/dashboard.md
+      - An acceptable flake rate: guides/budget.md
+      - What to fix first: guides/fix_first.md
+      - Group the failures: guides/grouping.md
   - Your history:
       - 1. Set a reporter: your-history/reporters.md
       - 2. Upload from CI: your-history/ci.md
@@ -107,3 +112,7 @@ nav:
       - notebooks/hard_soft.ipynb
       - notebooks/determinism.ipynb
       - notebooks/freezing.ipynb
+      - notebooks/dashboard.ipynb
+      - notebooks/budget.ipynb
+      - notebooks/fix_first.ipynb
+      - notebooks/grouping.ipynb
