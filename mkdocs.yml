@@ -99,6 +99,7 @@ nav:
       - Archives, limits and secrets: reference/limits.md
       - Draw records: reference/draws.md
       - The stored history: reference/store.md
+      - Queries: reference/queries.md
       - Commands: reference/commands.md
       - Methods: reference/methods.md
       - Python API: reference/api.md
