@@ -175,7 +175,7 @@ show.table(
         "Soft check": "{test}",
         "State": "{state}",
         "Fails\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
-        "Used to fail": "{rate_before:%}",
+        "Used to fail": "{fail_rate_before:%}",
     },
 )
 
@@ -216,6 +216,6 @@ if not soft.empty:
             "State": "{state}",
             "Runs": "{runs}",
             "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
-            "Earlier rate": "{rate_before:%}",
+            "Earlier rate": "{fail_rate_before:%}",
         },
     )

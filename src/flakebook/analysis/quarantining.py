@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from flakebook.analysis.fixes import streaks
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.ranking import current, rank
-from flakebook.analysis.runs import on_main, reds, run_order
+from flakebook.analysis.runs import on_main, reds
 from flakebook.analysis.trials import first_attempts
-from flakebook.arithmetic import clean_runs
 from flakebook.history import History
 
 _MIN_REDS = 2  # one red build is no pattern, however short the history
@@ -16,11 +16,7 @@ _MIN_REDS = 2  # one red build is no pattern, however short the history
 @once_per_history
 def quarantined(history: History) -> pd.Index:
     """The tests that could not block in their latest run on main, or anywhere if they never ran on main."""
-    rows = history.rows
-    rows = rows[rows["test"].isin(rows.loc[~rows["blocking"], "test"]) & (rows["outcome"] != "skipped")]
-    rows = rows.assign(main=on_main(history, rows), order=run_order(history, rows), free=~rows["blocking"])
-    latest = rows.sort_values(["main", "order", "free"]).drop_duplicates("test", keep="last")
-    return pd.Index(latest.loc[latest["free"], "test"].astype("str"), name="test")
+    return pd.Index(rank(history).query("quarantined")["test"], dtype="str", name="test")
 
 
 def regressions(history: History) -> pd.DataFrame:
@@ -69,15 +65,7 @@ def releases(history: History, *, fail_rate: float = 0.05, confidence: float = 0
     inside, first = quarantined(history), current(history)
     first = first[first["test"].isin(inside) & ~first["blocking"] & on_main(history, first)]
     per_run = first.groupby([first["test"].astype("str"), "order"])["failed"].any()
-    failed_since = per_run[::-1].groupby("test").cummax()
-    counts = {
-        "runs": per_run.groupby("test").size(),
-        "failures": per_run.groupby("test").sum(),
-        "streak": (~failed_since).groupby("test").sum(),
-    }
-    found = pd.DataFrame(counts).reindex(inside, fill_value=0).astype(int)
-    found["needed"] = clean_runs.needed_watching(
-        fail_rate=fail_rate, failures=found["failures"], confidence=confidence
+    found = streaks(
+        per_run.rename("failed").reset_index(), inside, fail_rate=fail_rate, confidence=confidence
     )
-    found["earned"] = found["streak"] >= found["needed"]
     return found.iloc[np.argsort(found["needed"] - found["streak"], kind="stable")].reset_index()

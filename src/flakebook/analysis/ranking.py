@@ -32,7 +32,8 @@ def rank(history: History) -> pd.DataFrame:
     Returns:
         `test`; `status` (stable, flaky, worsened, broken, healed or too_few_runs); the columns of `flake_rate`; the
         score, `reds_per_100_runs`; `wasted_attempts_per_100_runs`, the attempts that failed, and
-        `wasted_minutes_per_100_runs`, their time; `fail_rate_before`, `changed_at` and `changed_commit`, where a change
+        `wasted_minutes_per_100_runs`, their time; `fail_rate_before`, `changed_at`, `changed_commit` and `changed_run`, where a
+        change
         was found; and whether the test is `quarantined`.
     """
     found = _measures(history)
@@ -49,6 +50,7 @@ def rank(history: History) -> pd.DataFrame:
         fail_rate_before=found["before"],
         changed_at=change["started_at"].array,
         changed_commit=change["commit"].astype("str").array,
+        changed_run=change["run"].astype("str").array,
         quarantined=found["quarantined"],
     )
     ranked.insert(0, "status", status)
