@@ -86,6 +86,14 @@ nav:
       - An acceptable flake rate: guides/budget.md
       - What to fix first: guides/fix_first.md
       - Group the failures: guides/grouping.md
+  - Diagnosing a red build:
+      - Flake or regression?: guides/regression.md
+      - Passes locally, fails in CI: guides/local_ci.md
+      - The provider or your code?: guides/provider.md
+      - The model never answered: guides/no_answer.md
+      - Bisect a prompt change: guides/bisecting.md
+      - Did the fix work?: guides/proving.md
+      - A real case: guides/case_study.md
   - Your history:
       - 1. Set a reporter: your-history/reporters.md
       - 2. Upload from CI: your-history/ci.md
@@ -117,3 +125,10 @@ nav:
       - notebooks/budget.ipynb
       - notebooks/fix_first.ipynb
       - notebooks/grouping.ipynb
+      - notebooks/regression.ipynb
+      - notebooks/local_ci.ipynb
+      - notebooks/provider.ipynb
+      - notebooks/no_answer.ipynb
+      - notebooks/bisecting.ipynb
+      - notebooks/proving.ipynb
+      - notebooks/case_study.ipynb

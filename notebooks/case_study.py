@@ -114,12 +114,12 @@ show.figure(
 )
 
 # %% label="doubled"
-once = budget.red(fail_rates=[retries.red(fail_rate=rate, attempts=LIMIT) for rate in counts["rate"]])
+reds = [retries.red(fail_rate=rate, attempts=LIMIT) for rate in counts["rate"]]
 show.say(
-    "At the measured rates, one job is red {once:%} of the time. Two jobs make that {twice:%}, and take {calls} "
-    "attempts where one takes {single}.",
-    once=once,
-    twice=1 - (1 - once) ** 2,
+    "At the measured rates, one job is red {once:%} of the time. Two jobs make that {twice:%}, and take {calls:.1f} "
+    "attempts where one takes {single:.1f}.",
+    once=budget.red(fail_rates=reds),
+    twice=budget.red(fail_rates=reds, jobs=2),
     single=(single := sum(retries.calls(fail_rate=rate, attempts=LIMIT) for rate in counts["rate"])),
     calls=2 * single,
 )
@@ -130,10 +130,10 @@ show.say(
 # Compare the harness on the last commit, which changed only a comment, with the three commits before it.
 
 # %% label="blame"
-failed = history.attempts.query("test == 'harness'").eval("failed = outcome == 'failed'")
-before, after = (
-    (int(side["failed"].sum()), len(side)) for _, side in failed.groupby(failed["commit"] == "550801a0")
-)
+sides = """select count_if(outcome = 'failed')::int, count(*) from attempts
+           where test = 'harness' and attempt <= ? group by commit = '550801a0' order by commit = '550801a0'"""
+before, after = map(tuple, history.sql(sides, [LIMIT]).to_numpy().tolist())
+first_before, first_after = map(tuple, history.sql(sides, [1]).to_numpy().tolist())
 show.say(
     "{a} of {b} attempts failed before, and {c} of {d} after: p = {p:.3f}. At a steady {f:%}, three first-time passes "
     "have a chance of {three:%}. Counted by first attempts, one per job, p = {by_job:.1f}.",
@@ -144,7 +144,7 @@ show.say(
     p=compare.fisher(before=before, after=after),
     f=F,
     three=(1 - F) ** 3,
-    by_job=compare.fisher(before=(0, 3), after=(2, 2)),
+    by_job=compare.fisher(before=first_before, after=first_after),
 )
 
 # %% label="limits"

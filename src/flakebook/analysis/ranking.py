@@ -32,9 +32,8 @@ def rank(history: History) -> pd.DataFrame:
     Returns:
         `test`; `status` (stable, flaky, worsened, broken, healed or too_few_runs); the columns of `flake_rate`; the
         score, `reds_per_100_runs`; `wasted_attempts_per_100_runs`, the attempts that failed, and
-        `wasted_minutes_per_100_runs`, their time; `fail_rate_before`, `changed_at`, `changed_commit` and `changed_run`, where a
-        change
-        was found; and whether the test is `quarantined`.
+        `wasted_minutes_per_100_runs`, their time; `fail_rate_before`, `changed_at`, `changed_commit` and
+        `changed_run`, where a change was found; and whether the test is `quarantined`.
     """
     found = _measures(history)
     status = _status(found)
