@@ -1,4 +1,4 @@
-"""A scripted model provider on loopback, for the real OpenAI SDK.
+"""A scripted model provider on loopback, for the real OpenAI and Anthropic SDKs.
 
     with Provider([Fault(429), "billing"]) as provider:
         project.run(env=provider.env)
@@ -7,6 +7,7 @@ A script is a list of steps, one per request, whose last step repeats. A step is
 `ToolCall`, a `Fault`, `HANG`, `DROP`, a `BrokenStream`, or a function from the request's body to one of
 those. A dict of scripts by model name lets many tests share a server. The Responses API takes text, a
 `ToolCall`, a `Fault`, `HANG` and `DROP`, or a list of events to stream as they are: see `response_events`.
+Anthropic's Messages API takes the same, but for lists. Its SDK needs `provider.anthropic_env`.
 """
 
 import json
@@ -26,6 +27,13 @@ ERRORS = {
     500: ("server_error", None, "The server had an error while processing your request."),
     503: ("server_error", None, "The engine is currently overloaded, please try again later."),
 }
+ANTHROPIC_ERRORS = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
 
 
 @dataclass
@@ -38,6 +46,11 @@ class Fault:
     def body(self):
         kind, code, message = self.error or ERRORS.get(self.status) or ERRORS[500]
         return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+    @property
+    def anthropic_body(self):
+        kind = ANTHROPIC_ERRORS.get(self.status, "api_error")
+        return {"type": "error", "error": {"type": kind, "message": self.body["error"]["message"]}}
 
 
 NO_QUOTA = Fault(429, error=("insufficient_quota", "insufficient_quota", "You exceeded your current quota."))
@@ -69,14 +82,17 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.close_connection = True
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path not in ("/v1/chat/completions", "/v1/responses"):
+        if self.path not in ("/v1/chat/completions", "/v1/responses", "/v1/messages"):
             return self.send_json(404, {"error": {"message": f"Invalid URL (POST {self.path})"}})
         step = self.server.take(Request({k.lower(): v for k, v in self.headers.items()}, self.body))
         if step is HANG:
             self.server.closing.wait()
         elif isinstance(step, Fault):
             wait = {} if step.retry_after is None else {"Retry-After": step.retry_after}
-            self.send_json(step.status, step.body, wait)
+            body = step.anthropic_body if self.path == "/v1/messages" else step.body
+            self.send_json(step.status, body, wait)
+        elif step is not DROP and self.path == "/v1/messages":
+            self.message(step)
         elif step is not DROP and self.path == "/v1/responses":
             self.respond(step if isinstance(step, list) else response_events(step))
         elif step is not DROP:
@@ -147,6 +163,33 @@ class Handler(BaseHTTPRequestHandler):
             self.event(event)
         self.wfile.write(b"0\r\n\r\n")
 
+    def message(self, step):
+        if isinstance(step, ToolCall):
+            empty = {"type": "tool_use", "id": "toolu_1", "name": step.name, "input": {}}
+            block, stop = empty | {"input": step.arguments}, "tool_use"
+            parts = pieces(json.dumps(step.arguments))
+            deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in parts]
+        else:
+            empty = {"type": "text", "text": ""}
+            block, stop = empty | {"text": step}, "end_turn"
+            deltas = [{"type": "text_delta", "text": piece} for piece in pieces(step)]
+        head = {"id": "msg_1", "type": "message", "role": "assistant", "model": self.body["model"]}
+        head |= {"stop_sequence": None, "usage": {"input_tokens": 1, "output_tokens": 1}}
+        if not self.body.get("stream"):
+            return self.send_json(200, head | {"content": [block], "stop_reason": stop})
+        self.start(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        for kind, fields in [
+            ("message_start", {"message": head | {"content": [], "stop_reason": None}}),
+            ("content_block_start", {"index": 0, "content_block": empty}),
+            *[("content_block_delta", {"index": 0, "delta": delta}) for delta in deltas],
+            ("content_block_stop", {"index": 0}),
+            ("message_delta", {"delta": {"stop_reason": stop}, "usage": {"output_tokens": 1}}),
+            ("message_stop", {}),
+        ]:
+            line = f"event: {kind}\ndata: {json.dumps({'type': kind} | fields)}\n\n".encode()
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(line), line))
+        self.wfile.write(b"0\r\n\r\n")
+
     def log_message(self, *args):
         pass
 
@@ -197,6 +240,11 @@ class Provider(ThreadingHTTPServer):
         self.lock, self.closing = threading.Lock(), threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.env = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "test-key", "no_proxy": "127.0.0.1"}
+        self.anthropic_env = {
+            "ANTHROPIC_BASE_URL": self.url.removesuffix("/v1"),
+            "ANTHROPIC_API_KEY": "test-key",
+            "no_proxy": "127.0.0.1",
+        }
 
     def count(self, model):
         return sum(request.body["model"] == model for request in self.requests)
