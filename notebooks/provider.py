@@ -96,7 +96,7 @@ picture = plots.lines(
     x="Resends of each request",
     y="Chance of blaming the request",
     alt="The chance of blaming a worse request rises with resends: fast for a large effect, slowly for a small one.",
-    label_at={"90% bad": (1, 1.06), "50% bad": (32, 0.76), "30% bad": (62, 0.45)},
+    label_at={"90% bad": (16, 0.92), "50% bad": (32, 0.76), "30% bad": (62, 0.45)},
 )
 show.figure(
     picture,

@@ -5,6 +5,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count, cycle
 from types import SimpleNamespace
 
@@ -127,6 +129,7 @@ def test_a_request_whose_order_gives_the_reply_its_meaning(desk):
     ("script", "blame"),
     [
         (["billing", "It is billing."], recipe.CODE),
+        (["billing", Fault(503), "billing"], recipe.PROVIDER),
         (["billing", "shipping", "billing"], recipe.UNDECIDED),
         (["billing", "shipping", "billing", "shipping", "shipping", "billing"], recipe.PROVIDER),
     ],
@@ -171,6 +174,28 @@ def test_a_deadline_that_a_slow_reply_misses(desk, monkeypatch):
     verdict = desk.diagnose(["billing", lambda body: waits.append(9) or "billing"], test)
     assert verdict.blame == recipe.TIMING
     assert "without delay" in verdict.reason
+
+
+def test_concurrent_calls_that_finish_in_the_other_order(desk):
+    delays = cycle([0, 0.15])
+
+    def reply(body):
+        prompt = body["messages"][0]["content"]
+        time.sleep(next(delays) if prompt == "first" else 0)
+        return prompt
+
+    def test():
+        replies = []
+        with ThreadPoolExecutor() as pool:
+            first = pool.submit(desk.ask, "first")
+            time.sleep(0.03)
+            second = pool.submit(desk.ask, "second")
+            for future in (first, second):
+                future.add_done_callback(lambda done: replies.append(done.result()))
+        assert replies == ["first", "second"]
+
+    # One pass in any of the 24 replays is enough, so a busy machine cannot change the verdict.
+    assert desk.diagnose([reply], test, valid=lambda call: True, replays=8).blame == recipe.TIMING
 
 
 def test_a_failure_that_comes_and_goes_on_the_same_bytes(desk):

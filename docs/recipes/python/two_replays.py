@@ -279,7 +279,8 @@ def replay_request(
         diff = changes(rival.key, bad.key)
         if fisher(suspect=suspect, other=other, each=times) <= 0.01:
             return Verdict(REQUEST, said + diff)
-        if not other:
+        # An error that never came back needs no comparison: it was the provider's.
+        if not other and (suspect or bad.status == 200):
             # 7 bad replies against none settle it. Expecting 12 gives 7 at 95% odds.
             total = max(math.ceil(12 * (times + 1) / (suspect + 1)), times + 1)
             ask = f" Send {total - times} more of each: use resends={total}."
