@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from flakebook.cli import bisect, collect, notebooks, rank, report
+from flakebook.cli import bisect, collect, compare, notebooks, rank, report
 from flakebook.cli.common import warn
 from flakebook.errors import InputError
 
@@ -19,6 +19,7 @@ app.command("report")(report.command)
 app.command("notebooks")(notebooks.command)
 app.command("collect")(collect.command)
 app.command("rank")(rank.command)
+app.command("compare")(compare.command)
 app.command("bisect")(bisect.command)
 
 
