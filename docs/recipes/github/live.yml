@@ -1,0 +1,37 @@
+name: Live tests
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+jobs:
+  live:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    # The rate limit belongs to the key, so the group names no branch.
+    concurrency:
+      group: model-key
+      cancel-in-progress: false
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: pip install -r requirements.txt
+      - run: pytest -m live -n 4 --junitxml=reports/junit.xml
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          # True only for pull requests that get no secrets: forks' and Dependabot's.
+          MODEL_KEY_OPTIONAL: >-
+            ${{ github.event_name == 'pull_request'
+            && (github.event.pull_request.head.repo.full_name != github.repository
+            || github.event.pull_request.user.login == 'dependabot[bot]') }}
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: reports-live-${{ github.run_attempt }}
+          path: reports/
