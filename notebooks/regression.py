@@ -11,6 +11,7 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 
 # %%
 from collections.abc import Callable
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ show.say(
 
 # %% label="counts"
 BASE, HEAD = (1, 20), (8, 20)
-show.code(Comparison(BASE, HEAD).markdown())
+show.code("\n".join(fill(line, 64) for line in Comparison(BASE, HEAD).markdown().splitlines()))
 
 # %% label="evidence"
 show.say(
@@ -176,7 +177,8 @@ show.say(
 # ## The latest red run
 #
 # Before you pay for reruns, see what the history knows about each failure. A pass on the same code shows that the
-# test can go either way there. It does not show that the rate is unchanged, and neither does a familiar signature.
+# test can go either way there. It does not show that the rate is unchanged, and neither does a known signature: one
+# with which the test has failed before, and then recovered.
 
 # %% label="latest"
 clues = red_run.clues(history)
@@ -201,7 +203,7 @@ if not clues.empty:
         {
             "Test, and best clue": "{test:test}\n**{reading}**",
             "Same tree passed\nruns": "{same_tree}",
-            "Failed so, then passed\nruns": "{seen}",
+            "Known signature\nruns": "{seen}",
             f"Other branches\nwithin {red_run.NEARBY_HOURS} h": "{branches}",
         },
         limit=10,
@@ -211,14 +213,16 @@ if not clues.empty:
 if not clues.empty:
     ADVICE = {
         "unexplained": "Nothing explains {tests:tests}. Rerun on both commits with `flakebook compare`.",
+        "same code passed": "{tests:tests} passed on this same code in another run, so the result can flip by itself.",
+        "familiar failure": "{tests:tests} failed this way before, and recovered. Suspect chance, unless the change "
+        "touches the prompt or the model.",
         "provider incident": "{tests:tests} failed in a provider incident. Run again once it is over.",
         "model changed": "{tests:tests} last passed with another model. Try the old model before blaming the code.",
         "fails elsewhere too": "{tests:tests} failed the same way on other branches at about that time. Look at "
         "what they share: main, the provider or the runner.",
     }
     for reading, tests in clues.groupby("reading", sort=False)["test"]:
-        if reading in ADVICE:
-            show.say(ADVICE[reading], tests=tests)
+        show.say(ADVICE[reading], tests=tests)
     needs = {"same_tree": "commits", "seen": "failure messages", "branches": "branches with start times"}
     if missing := [need for column, need in needs.items() if clues[column].isna().any()]:
         show.say("A dash means that the reports cannot say. Record {missing}.", missing=", ".join(missing))
