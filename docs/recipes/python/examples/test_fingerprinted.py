@@ -1,0 +1,16 @@
+import os
+
+from openai import OpenAI
+
+MODEL = os.environ.get("DESK_MODEL", "gpt-4.1-mini")  # your shell may set it
+LABELS = {"billing", "shipping", "account"}  # a set has no fixed order
+
+
+def test_refund_is_billing():
+    with OpenAI(max_retries=0, timeout=30) as client:
+        reply = client.responses.create(
+            model=MODEL,
+            instructions=f"Label the ticket with one of: {', '.join(LABELS)}.",
+            input="I was charged twice, please refund one",
+        )
+    assert reply.output_text.strip().lower() == "billing"
