@@ -35,6 +35,7 @@ def open_history(
         columns=column_names(columns),
         log_pattern=log_pattern,
         main_branch=main_branch,
+        fork=True,
     )
 
 

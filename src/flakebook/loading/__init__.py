@@ -16,6 +16,7 @@ def load(
     main_branch: str | None = None,
     log_pattern: str | None = None,
     quiet: bool = False,
+    fork: bool = False,
 ) -> History:
     """Read test reports into a history, and say on stderr what was found.
 
@@ -28,12 +29,13 @@ def load(
         main_branch: The branch whose code is believed good. By default, one with a usual name.
         log_pattern: A regular expression for the lines of a job log that report an attempt.
         quiet: Print neither the summary nor a progress bar.
+        fork: On Linux, read many files on several cores. The commands do; it is unsafe beside other threads.
 
     Raises:
         InputError: A path is missing, an argument is malformed, or nothing could be read.
     """
     reading = Reading(paths, pattern=pattern, columns=columns, log_pattern=log_pattern)
-    (batch,) = reading.batches(quiet=quiet)
+    (batch,) = reading.batches(quiet=quiet, fork=fork)
     history = History(batch.rows, batch.problems, main_branch=main_branch)
     if not quiet:
         print(f"Found {history!r}; {words.count(len(batch.problems), 'problem')}.", file=sys.stderr)

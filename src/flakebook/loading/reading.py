@@ -12,7 +12,7 @@ import pandas as pd
 
 from flakebook import readers, words
 from flakebook.errors import InputError
-from flakebook.loading import finding, overlaps, twins
+from flakebook.loading import finding, overlaps, twins, workers
 from flakebook.loading.assembly import Assembly
 from flakebook.loading.finding import Found, Problems
 from flakebook.loading.pattern import Pattern
@@ -56,16 +56,16 @@ class Reading:
             files = [found for found in files if without not in found.path.resolve().parents]
         self._files = [(found, places.of(found)) for found in places.select(files)]
 
-    def batches(self, *, quiet: bool, rows: float = math.inf) -> Iterator[Batch]:
+    def batches(self, *, quiet: bool, rows: float = math.inf, fork: bool = False) -> Iterator[Batch]:
         """At least one batch, each ending with the run that takes it past `rows`."""
         assembly, run = Assembly(), None
         skipped: Problems = []
-        for found, place in _with_progress(self._by_run(), quiet):
-            try:
-                report = readers.read(found.open(), self._options)
-            except Unreadable as error:
-                skipped.append((found.source, str(error)))
-                self._problems.append((found.source, f"skipped: {error}"))
+        files = self._by_run()
+        reports = workers.read_each([found for found, _ in files], self._options, fork=fork)
+        for (found, place), report in zip(_with_progress(files, quiet), reports, strict=True):
+            if isinstance(report, Unreadable):
+                skipped.append((found.source, str(report)))
+                self._problems.append((found.source, f"skipped: {report}"))
                 continue
             # Loose files may prove to be one run in two formats, so those with one stem stay together.
             previous, run = run, twins.stem(found) if place.run == found.path else place.run

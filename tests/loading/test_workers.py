@@ -1,0 +1,20 @@
+import subprocess
+import sys
+
+SCRIPT = """
+import sys, pandas as pd, flakebook as fb
+alone, forked = (fb.load(sys.argv[1], fork=fork) for fork in (False, True))
+pd.testing.assert_frame_equal(alone.attempts, forked.attempts)
+pd.testing.assert_frame_equal(alone.problems, forked.problems)
+print(len(forked.attempts), len(forked.problems))
+"""
+
+
+def test_forked_reading_gives_the_same_history(tmp_path):
+    for run in range(80):
+        failure = f'<failure message="no {run}"/>' if run % 3 else ""
+        text = f'<testsuite name="pytest"><testcase classname="t" name="a">{failure}</testcase></testsuite>'
+        (tmp_path / f"{run}.xml").write_text(text[: 40 if run == 7 else None])
+    # In a process of its own, since the test runner may have threads.
+    done = subprocess.run([sys.executable, "-c", SCRIPT, tmp_path], capture_output=True, text=True)
+    assert done.stdout.split() == ["79", "1"], done.stderr
