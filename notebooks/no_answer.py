@@ -100,8 +100,8 @@ if len(listed) and tests["answers"].any():
         {
             "Test": "{test:test}",
             "Timeouts": "{timeouts}\n{kind}",
-            "Slowest answer, s": "{slowest:.1f}",
-            "Timeout, s\nnow → suggested": "{limit:.0f} → {suggested:.0f}",
+            "Slowest\nanswer, s": "{slowest:.1f}",
+            "Limit, s\nnow → try": "{limit:.0f} → {suggested:.0f}",
         },
         limit=10,
     )
