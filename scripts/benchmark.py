@@ -6,9 +6,15 @@ uv run python scripts/benchmark.py [NAME...]
 import argparse
 import sys
 
-from benchmarks import ranking, reading
+from benchmarks import bisecting, ranking, reading
 
-BENCHMARKS = {"load": reading.load, "scale": reading.scale, "rank": ranking.rank, "stored": ranking.stored}
+BENCHMARKS = {
+    "bisect": bisecting.searches,
+    "load": reading.load,
+    "scale": reading.scale,
+    "rank": ranking.rank,
+    "stored": ranking.stored,
+}
 
 
 def main() -> None:

@@ -22,10 +22,15 @@ _RATES = np.sin(_ANGLES).clip(0.02, 0.9998) ** 2
 _LOG_CHANCES = np.log([_RATES, 1 - _RATES])
 # Without a least rise, "nothing changed" could never be told from "almost nothing changed".
 _LEAST_RISE = 0.19
-# These three were tuned by simulation; `scripts/benchmark.py bisect` checks them on other seeds.
-_UNCHANGED = 0.1
-_COUNTS_MISLEAD = 0.05
-_CAUTION = 0.7
+# The rest were tuned by simulation; `scripts/benchmark.py bisect` checks them on other seeds.
+# Rows are the rate before the culprit, which is likely to be low, and columns the rate from it on. Favouring small
+# rises stops a short streak from passing for a clean break.
+_GAPS = _ANGLES - _ANGLES[:, None]
+_RISES = (np.cos(_ANGLES[:, None]) ** 10 + 0.02) / np.where(_GAPS > _LEAST_RISE, _GAPS, np.inf)
+_UNCHANGED = 0.2
+_COUNTS_MISLEAD = 0.02
+_SWAY = (0.3, 2.5)
+_CAUTION = 0.9
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ def search(
     evidence = _Evidence(n, good, bad)
     for commit, passed in seen:
         evidence.add(commit, passed)
-    # The search stops on a lucky streak more often than on an unlucky one, so it asks for a little more.
+    # The probabilities are right on average over all rates. A little caution covers the harder ones.
     sure = 1 - (1 - confidence) * _CAUTION
     while True:
         chances, before, after = evidence.weigh()
@@ -101,11 +106,15 @@ class _Evidence:
         self.counts = np.zeros((n + 1, 2))  # failures and passes
         self.tried = np.zeros(n + 1, dtype=bool)
         self.tried[0] = True
-        # Rows are the rate before the culprit, and columns the rate from it on.
-        vague = _shares(1.0 * (_ANGLES - _ANGLES[:, None] > _LEAST_RISE))
-        informed = _shares(vague * np.outer(_suggested(good, "good"), _suggested(bad, "bad")))
-        self.rise = (1 - _COUNTS_MISLEAD) * informed + _COUNTS_MISLEAD * vague
-        self.level = _shares(self.rise.sum(0) + self.rise.sum(1) + 2 / len(_RATES))
+        vague = _shares(_RISES)
+        fits = np.outer(_suggested(good, "good"), _suggested(bad, "bad"))
+        self.rise = (1 - _COUNTS_MISLEAD) * _shares(vague * fits) + _COUNTS_MISLEAD * vague
+        # Counts that show a rise make "no change" less likely, but not by much: the cause may not be a commit.
+        sway = np.clip(fits.diagonal().mean() / (vague * fits).sum(), *_SWAY)
+        self.unchanged = _UNCHANGED * sway
+        # If nothing changed, the one rate may be the earlier, the later, the two pooled, or any other.
+        pooled = sway * _shares(fits.diagonal())
+        self.level = _shares(self.rise.sum(0) + self.rise.sum(1) + pooled + 1 / len(_RATES))
 
     def add(self, commit: int, passed: bool | None) -> None:
         if not 0 <= commit <= self.n:
@@ -128,7 +137,8 @@ class _Evidence:
         by_before, by_after = np.vstack([by_before, level]), np.vstack([by_after, level])
         fit = by_before.sum(1)
         log_weight = np.log(fit) + np.append(
-            early_scale + late_scale + np.log((1 - _UNCHANGED) / self.n), early_scale[-1] + np.log(_UNCHANGED)
+            early_scale + late_scale + np.log((1 - self.unchanged) / self.n),
+            early_scale[-1] + np.log(self.unchanged),
         )
         chances = _shares(np.exp(log_weight - log_weight.max())[stretch])
         return chances, (by_before @ _RATES / fit)[stretch], (by_after @ _RATES / fit)[stretch]

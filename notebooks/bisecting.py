@@ -1,0 +1,197 @@
+# %% [markdown]
+# # Bisecting a prompt change
+#
+# How often `git bisect` blames the wrong commit when a test fails by chance, what it costs to do better, and which
+# commits to search for each test that got worse in a CI history.
+
+# %% tags=["history"]
+import flakebook as fb
+
+history = fb.choose(None)  # for your own history: fb.choose("reports/")
+
+# %%
+import re
+import shlex
+
+import numpy as np
+import pandas as pd
+
+from flakebook import plots, show, words
+from flakebook.analysis import ranking, runs, trials
+from flakebook.arithmetic import bisect, rates, voting
+
+# %% [markdown]
+# ## Halving
+#
+# `git bisect` is right only if every step is. Here each step calls a commit bad if it fails k runs of n, and stops
+# once that is settled. The results are exact, averaged over every place that the culprit could be.
+
+# %% label="example"
+COMMITS, BEFORE, AFTER = 64, 0.10, 0.60
+STEPS = round(np.log2(COMMITS))
+
+
+def halving(k, n):
+    good, bad = (voting.pass_chance(k=n - k + 1, n=n, pass_rate=1 - f) for f in (BEFORE, AFTER))
+    calls = np.mean([voting.expected_calls(k=n - k + 1, n=n, pass_rate=1 - f) for f in (BEFORE, AFTER)])
+    step = (good + 1 - bad) / 2
+    return {"k": k, "n": n, "step": step, "right": step**STEPS, "runs": STEPS * calls}
+
+
+show.say(
+    "One of {commits} commits took a test from {before:%} failures to {after:%}. With one run a step, each of the "
+    "{steps} steps is right {step:%} of the time, and all of them {right:%}. A bad commit passes {passes:%} of runs.",
+    commits=COMMITS,
+    before=BEFORE,
+    after=AFTER,
+    steps=STEPS,
+    passes=1 - AFTER,
+    **halving(1, 1),
+)
+
+# %% label="probes"
+best = [
+    max((halving(k, n) for k in range(1, n + 1)), key=lambda row: row["right"]) for n in (1, 3, 6, 12, 18)
+]
+show.table(
+    pd.DataFrame(best),
+    {
+        "Bad if it fails": "{k} of {n}",
+        "One step right": "{step:%}",
+        "Culprit found": "{right:%}",
+        "Runs in all": "{runs:.0f}",
+    },
+)
+
+# %% label="probe"
+show.say(
+    "A probe of {k} failures in {n} runs is right {right:%} of the time, in {runs:.0f} runs.", **best[-1]
+)
+
+# %% [markdown]
+# ## A search that can change its mind
+#
+# Here is one simulated search. After every run, it reweighs every commit.
+
+# %% label="one"
+draws = np.random.default_rng(2026)
+
+
+def simulate(culprit, before, after, **counts):
+    seen = []
+
+    def probe(commit):
+        seen.append((commit, draws.random() >= (after if commit >= culprit else before)))
+        return seen[-1][1]
+
+    return bisect.search(COMMITS, probe, **counts), seen
+
+
+CULPRIT = 41
+found, seen = simulate(CULPRIT, BEFORE, AFTER)
+tried = pd.DataFrame(seen, columns=["commit", "passed"], index=range(1, found.runs + 1))
+picture, axes = plots.canvas(
+    x="Run",
+    y="Commit tested",
+    alt="The commit tested in each run of one simulated search. The runs roam at first, then gather at the culprit.",
+)
+axes.axhline(CULPRIT - 0.5, color=plots.GREY, linewidth=1)
+for passed, marker, colour, name in ((True, "o", plots.BLUE, "passed"), (False, "x", plots.ORANGE, "failed")):
+    axes.plot(tried.loc[tried["passed"] == passed, "commit"], marker, color=colour, markersize=4, label=name)
+axes.plot([], color=plots.GREY, linewidth=1, label="where the rate rose")
+picture.legend(loc="outside upper right", ncols=3, frameon=False, columnspacing=1)
+show.figure(
+    picture,
+    "One simulated search spends {near} of its {runs} runs on the culprit and its parent",
+    near=tried["commit"].isin([CULPRIT - 1, CULPRIT]).sum(),
+    runs=found.runs,
+)
+
+# %% [markdown]
+# Now many searches, with the culprit in every place. "Given counts" adds 200 simulated runs from before the change and
+# 50 from after it, as a history would.
+
+
+# %% label="searches"
+def searches(name, number, before, after, counts=False):
+    ends = []
+    for culprit in np.linspace(1, COMMITS + 1, number, endpoint=False).astype(int):
+        known = {"good": (draws.binomial(200, before), 200), "bad": (draws.binomial(50, after), 50)}
+        end, _ = simulate(culprit, before, after, **(known if counts else {}))
+        right = end.culprit == culprit if after > before else end.status == "no_change"
+        ends.append({"right": right, "undecided": end.status == "undecided", "runs": end.runs})
+    ends = pd.DataFrame(ends)
+    low, high = rates.interval(failures=ends["right"].sum(), trials=number)
+    wrong = (~ends["right"] & ~ends["undecided"]).mean()
+    about = {"name": name, "before": before, "after": after, "number": number}
+    return about | ends.mean().to_dict() | {"low": low, "high": high, "wrong": wrong}
+
+
+cases = [
+    searches("rates unknown", 256, BEFORE, AFTER),
+    searches("given counts", 256, BEFORE, AFTER, counts=True),
+    searches("a clean break", 64, 0, 1),
+    searches("a small rise", 40, BEFORE, 0.3),
+    searches("no change", 40, BEFORE, BEFORE),
+]
+show.table(
+    pd.DataFrame(cases),
+    {
+        "Failure rate": "{before:%} to {after:%}\n{name}",
+        "Right\n95% interval": "{right:%}\n{low:%}–{high:%}",
+        "Wrong": "{wrong:%}",
+        "Undecided": "{undecided:%}",
+        "Mean runs": "{runs:.0f}",
+    },
+)
+
+# %% label="cost"
+show.say(
+    "The search averages {unknown:.0f} runs, or {counts:.0f} given counts. A rise to only {small:%} takes {slow:.0f}.",
+    unknown=cases[0]["runs"],
+    counts=cases[1]["runs"],
+    small=cases[3]["after"],
+    slow=cases[3]["runs"],
+)
+
+# %% [markdown] report=60
+# ## Which commits to search
+#
+# A history dates a change only roughly, so each search below starts well before it and ends at the test's latest run
+# on the main branch. Run it in your repository. Replace `reports/` with the path of this history, and make sure that
+# the command after `--` runs that one test once, with retries off.
+
+# %% label="commands"
+MARGIN, MOST = 50, 5  # runs on main before the change; tests shown
+worse = ranking.rank(history).query("status in ['worsened', 'broken']")
+changed = worse[worse["fail_rate_before"].notna()]
+if worse.empty:
+    show.say("No test has worsened or broken on this evidence, so there is nothing to bisect.")
+elif len(changed) < len(worse):
+    show.say(
+        "This history has no good commit for {tests:tests}. Find an older one to start from.",
+        tests=worse["test"].drop(changed.index),
+    )
+first = trials.first_attempts(history)
+first = first[first["test"].isin(changed["test"].head(MOST)) & first["commit"].notna()]
+on_main = first[runs.on_main(history, first)].drop_duplicates(["test", "order"])
+order = runs.runs(history).set_index("run")["order"]
+for row in changed.head(MOST).to_dict("records"):
+    own = on_main[on_main["test"] == row["test"]]
+    earlier = own.loc[own["order"] < order[row["changed_run"]], "commit"].tail(MARGIN)
+    rise = "{test:test} went from {fail_rate_before:%} failures to {fail_rate:%}"
+    if earlier.empty or own["order"].iloc[-1] < order[row["changed_run"]]:
+        show.say(rise + ", but its runs lack commits. Record each run's commit to get a range.", **row)
+    elif (good := earlier.iloc[0]) == (bad := own["commit"].iloc[-1]):
+        show.say(rise + " on one commit. Look at the provider and the model, not the code.", **row)
+    else:
+        name = words.split_id(row["test"])[1]
+        command = f"pytest -k {name}" if re.fullmatch(r"test_\w+", name) else "./run-this-test.sh"
+        ends = shlex.join(commit[:12] for commit in (good, bad))
+        show.say(rise + ".", **row)
+        show.code(
+            f"flakebook bisect {ends} --history reports/ \\\n  --test {shlex.quote(row['test'])} \\\n  -- {command}",
+            "sh",
+        )
+if len(changed) > MOST:
+    show.say("That leaves {tests:tests}.", tests=changed["test"].iloc[MOST:])
