@@ -31,7 +31,7 @@ COMMITS, BEFORE, AFTER = 64, 0.10, 0.60
 STEPS = round(np.log2(COMMITS))
 
 
-def halving(k, n):
+def halving(k: int, n: int) -> dict[str, float]:
     good, bad = (voting.pass_chance(k=n - k + 1, n=n, pass_rate=1 - f) for f in (BEFORE, AFTER))
     calls = np.mean([voting.expected_calls(k=n - k + 1, n=n, pass_rate=1 - f) for f in (BEFORE, AFTER)])
     step = (good + 1 - bad) / 2
@@ -77,10 +77,12 @@ show.say(
 draws = np.random.default_rng(2026)
 
 
-def simulate(culprit, before, after, **counts):
+def simulate(
+    culprit: int, before: float, after: float, **counts: bisect.Counts
+) -> tuple[bisect.Result, list]:
     seen = []
 
-    def probe(commit):
+    def probe(commit: int) -> bool:
         seen.append((commit, draws.random() >= (after if commit >= culprit else before)))
         return seen[-1][1]
 
@@ -113,7 +115,7 @@ show.figure(
 
 
 # %% label="searches"
-def searches(name, number, before, after, counts=False):
+def searches(name: str, number: int, before: float, after: float, counts: bool = False) -> dict:
     ends = []
     for culprit in np.linspace(1, COMMITS + 1, number, endpoint=False).astype(int):
         known = {"good": (draws.binomial(200, before), 200), "bad": (draws.binomial(50, after), 50)}
@@ -157,12 +159,12 @@ show.say(
 # %% [markdown] report=60
 # ## Which commits to search
 #
-# A history dates a change only roughly, so each search below starts well before it and ends at the test's latest run
-# on the main branch. Run it in your repository. Replace `reports/` with the path of this history, and make sure that
+# A history dates a change only roughly, so each search below starts well before it and ends well after it, on the
+# main branch. Run it in your repository. Replace `reports/` with the path of this history, and make sure that
 # the command after `--` runs that one test once, with retries off.
 
 # %% label="commands"
-MARGIN, MOST = 50, 5  # runs on main before the change; tests shown
+MARGIN, MOST = 50, 5  # runs on main on each side of the change; tests shown
 worse = ranking.rank(history).query("status in ['worsened', 'broken']")
 changed = worse[worse["fail_rate_before"].notna()]
 if worse.empty:
@@ -179,10 +181,12 @@ order = runs.runs(history).set_index("run")["order"]
 for row in changed.head(MOST).to_dict("records"):
     own = on_main[on_main["test"] == row["test"]]
     earlier = own.loc[own["order"] < order[row["changed_run"]], "commit"].tail(MARGIN)
+    # The command counts failures from the bad commit on, so at least half of the later runs are left for that.
+    later = own.loc[own["order"] >= order[row["changed_run"]], "commit"]
     rise = "{test:test} went from {fail_rate_before:%} failures to {fail_rate:%}"
-    if earlier.empty or own["order"].iloc[-1] < order[row["changed_run"]]:
+    if earlier.empty or later.empty:
         show.say(rise + ", but its runs lack commits. Record each run's commit to get a range.", **row)
-    elif (good := earlier.iloc[0]) == (bad := own["commit"].iloc[-1]):
+    elif (good := earlier.iloc[0]) == (bad := later.iloc[min(MARGIN, len(later) // 2)]):
         show.say(rise + " on one commit. Look at the provider and the model, not the code.", **row)
     else:
         name = words.split_id(row["test"])[1]
