@@ -156,6 +156,19 @@ show.say(
     slow=cases[3]["runs"],
 )
 
+# %% [markdown]
+# Counts mislead when neither is still true. Here they promise the usual rise, but every commit fails at one rate.
+
+# %% label="stale"
+STEADY, TRIES = 0.35, 50
+stale = {"good": (round(200 * BEFORE), 200), "bad": (round(50 * AFTER), 50)}
+show.say(
+    "With every commit failing {steady:%} of the time, stale counts convict one in {blamed} of {tries} searches.",
+    steady=STEADY,
+    blamed=sum(simulate(1, STEADY, STEADY, **stale)[0].status == "found" for _ in range(TRIES)),
+    tries=TRIES,
+)
+
 # %% [markdown] report=60
 # ## Which commits to search
 #
