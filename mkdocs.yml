@@ -36,8 +36,8 @@ theme:
       accent: custom
       toggle: { icon: material/weather-sunny, name: Switch to light }
 
-extra_css: [assets/vendor/katex/katex.min.css, assets/site.css, assets/outputs.css]
-extra_javascript: [assets/vendor/katex/katex.min.js, assets/site.js]
+extra_css: [assets/vendor/katex/katex.min.css, assets/site.css, assets/outputs.css, assets/calculators.css]
+extra_javascript: [assets/vendor/katex/katex.min.js, assets/site.js, assets/calculators.js]
 
 plugins:
   - search

@@ -1,0 +1,221 @@
+// Fills each <div data-calculator="NAME">. The sums repeat flakebook.arithmetic, and
+// tests/site/test_calculators.py holds them to it.
+(() => {
+  const MOST_DRAWS = 1000; // the search runs on every keystroke
+  class Impossible extends Error {}
+
+  // Wording
+
+  const figure = (value) => value.toLocaleString("en-GB", { maximumSignificantDigits: 3 });
+  const count = (value, noun) => `${figure(value)} ${noun}${figure(value) === "1" ? "" : "s"}`;
+  const bold = (text) => `<strong>${text}</strong>`;
+
+  function percent(chance) {
+    if (chance > 0 && chance < 1e-6) return "under 0.0001%";
+    if (chance > 0.999 && chance < 1) return "over 99.9%";
+    return `${figure(100 * chance)}%`;
+  }
+
+  // Arithmetic
+
+  const range = (first, last) => Array.from({ length: last - first + 1 }, (_, i) => first + i);
+  // Drops rounding noise, so that 1 - 0.95 meets a target of 0.05.
+  const tidy = (chance) => Number(chance.toPrecision(12));
+  // These two keep a chance that is merely extreme from rounding to "never" or "always".
+  const power = (rate, times) => (rate > 0 ? Math.max(rate ** times, Number.MIN_VALUE) : 0);
+  const unlessCertain = (chance, certain) => (certain ? 1 : Math.min(chance, 1 - Number.EPSILON));
+
+  const logFactorial = [0];
+  for (const n of range(1, MOST_DRAWS)) logFactorial.push(logFactorial[n - 1] + Math.log(n));
+
+  function atLeast(k, n, chance) {
+    if (k > n || chance === 0) return 0;
+    if (chance === 1) return 1;
+    const [yes, no] = [Math.log(chance), Math.log1p(-chance)];
+    let sum = 0;
+    for (let i = k; i <= n; i++) {
+      sum += Math.exp(logFactorial[n] - logFactorial[i] - logFactorial[n - i] + i * yes + (n - i) * no);
+    }
+    return sum;
+  }
+
+  function smallestVote({ healthy, broken, alarm, miss }) {
+    if (healthy <= broken) throw new Impossible("The healthy pass rate must be above the broken one.");
+    if (alarm === 1 || miss === 1) throw new Impossible("Allow under 100% of each error, or any result would do.");
+    if (alarm === 0 && healthy < 1) throw new Impossible("Allow some false alarms: a test that can fail can lose any vote.");
+    if (miss === 0 && broken > 0) throw new Impossible("Allow some misses: a test that can pass can win any vote.");
+    // The fewest passes that keep the miss rate never fall as draws are added.
+    for (let n = 1, k = 1; n <= MOST_DRAWS; n++) {
+      while (tidy(atLeast(k, n, broken)) > miss) k++;
+      if (k > n) continue;
+      const alarms = tidy(atLeast(n - k + 1, n, 1 - healthy));
+      if (alarms <= alarm) return { k, n, alarms };
+    }
+    throw new Impossible(
+      `No vote of up to ${figure(MOST_DRAWS)} draws tells these rates apart. ` +
+        "Lower the broken pass rate, or allow more false alarms or misses.",
+    );
+  }
+
+  // The calculators. Rates are typed as percentages, and reach `solve` as fractions.
+
+  const rate = (label, value) => ({ label: `${label}&nbsp;(%)`, value, min: 0, max: 100, step: "any", per: 100 });
+  const whole = (label, value, max) => ({ label, value, min: 1, max, step: 1, per: 1 });
+
+  const retries = {
+    fields: {
+      healthy: rate("Healthy failure rate", 10),
+      regressed: rate("Regressed failure rate", 50),
+      attempts: whole("Attempts (retries + 1)", 3, 20),
+      target: rate("Target for reds", 0.5),
+    },
+    solve({ healthy, regressed, attempts, target }) {
+      const caught = power(regressed, attempts);
+      const hidden = unlessCertain(1 - caught, regressed === 0);
+      const wait = caught < 1e-6 ? "over a million builds" : count(1 / caught, "build");
+      const needed = healthy <= target ? 1 : Math.ceil(Math.log(target) / Math.log(healthy) - 1e-9);
+      const last = Math.max(8, attempts);
+      const line = (label, fails) => ({ label, points: range(1, last).map((n) => [n, fails ** n]) });
+      return {
+        sentences: [
+          `With ${count(attempts, "attempt")}, the healthy test turns ${bold(percent(power(healthy, attempts)))} of builds red.`,
+          `The regressed test still passes ${bold(percent(hidden))} of builds` +
+            (caught ? `, and its first red takes ${bold(wait)} on average.` : "."),
+          Number.isFinite(needed)
+            ? `Your target needs ${bold(`${needed.toLocaleString("en-GB")} attempt${needed === 1 ? "" : "s"}`)}.`
+            : `${bold("No number of attempts")} meets your target.`,
+        ],
+        plot: {
+          x: { title: "Attempts", ticks: range(1, last).filter((n) => last <= 10 || n % 2), first: 1, last },
+          y: "Builds that go red",
+          lines: [line("healthy", healthy), line("regressed", regressed)],
+          dots: [[attempts, healthy ** attempts], [attempts, caught]],
+        },
+      };
+    },
+  };
+
+  const voting = {
+    fields: {
+      healthy: rate("Healthy pass rate", 90),
+      broken: rate("Broken pass rate", 50),
+      alarm: rate("False alarms allowed", 1),
+      miss: rate("Misses allowed", 5),
+    },
+    solve(wanted) {
+      const { healthy, broken } = wanted;
+      const { k, n, alarms } = smallestVote(wanted);
+      const misses = atLeast(k, n, broken);
+      const line = (needed, draws) => ({
+        label: `${needed} of ${draws}`,
+        points: range(0, 200).map((i) => [i / 2, atLeast(needed, draws, i / 200)]),
+      });
+      return {
+        sentences: [
+          `The smallest vote is ${bold(`${k} of ${n}`)}.`,
+          `It has ${bold(percent(alarms))} false alarms and ${bold(percent(misses))} misses.`,
+          `3 of 5 has ${bold(percent(atLeast(3, 5, 1 - healthy)))} and ${bold(percent(atLeast(3, 5, broken)))}.`,
+        ],
+        plot: {
+          x: { title: "Pass rate of one draw (%)", ticks: [0, 25, 50, 75, 100], first: 0, last: 100 },
+          y: "Builds that go green",
+          lines: [line(k, n), line(3, 5)],
+          dots: [[100 * broken, misses], [100 * healthy, 1 - alarms]],
+        },
+      };
+    },
+  };
+
+  const budget = {
+    fields: {
+      tests: whole("Tests that can flake", 200, 100000),
+      fails: rate("Flake rate of each", 1),
+      attempts: whole("Attempts (retries + 1)", 1, 20),
+      allowed: rate("Red builds allowed", 5),
+    },
+    solve({ tests, fails, attempts, allowed }) {
+      const red = (size) => size && unlessCertain(-Math.expm1(size * Math.log1p(-power(fails, attempts))), fails === 1);
+      const each = (-Math.expm1(Math.log1p(-allowed) / tests)) ** (1 / attempts);
+      const last = 4 * Math.ceil(tests / 2);
+      const sizes = [...new Set(range(0, 100).map((i) => Math.round((i * last) / 100)))];
+      return {
+        sentences: [
+          `Chance turns ${bold(percent(red(tests)))} of builds red, ` +
+            `which is ${bold(tidy(red(tests)) <= allowed ? "within" : "over")} the budget.`,
+          `The budget lets each test fail ${bold(percent(each))} of attempts.`,
+        ],
+        plot: {
+          x: { title: "Tests that can flake", ticks: range(0, 4).map((i) => (i * last) / 4), first: 0, last },
+          y: "Builds that go red",
+          lines: [
+            { label: "by chance", points: sizes.map((size) => [size, red(size)]) },
+            { label: "budget", points: [[0, allowed], [last, allowed]] },
+          ],
+          dots: [[tests, red(tests)]],
+        },
+      };
+    },
+  };
+
+  // The page. Only numbers that were worked out here go into the markup, never what was typed.
+
+  function draw({ x, y, lines, dots }) {
+    const [left, right, top, bottom] = [44, 334, 44, 194];
+    const across = (value) => (left + ((right - left) * (value - x.first)) / (x.last - x.first)).toFixed(1);
+    const highest = Math.max(...lines.flatMap(({ points }) => points.map(([, chance]) => chance)));
+    const ceiling = [0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6].find((chance) => chance >= highest) ?? 1;
+    const up = (chance) => (bottom - ((bottom - top) * chance) / ceiling).toFixed(1);
+    const text = (words, px, py, anchor) => `<text x="${px}" y="${py}" text-anchor="${anchor}">${words}</text>`;
+    const grid = [0, ceiling / 2, ceiling].map(
+      (chance) =>
+        `<path class="fb-grid" d="M${left} ${up(chance)}H${right}"/>` +
+        text(percent(chance), left - 8, Number(up(chance)) + 4, "end"),
+    );
+    // The lines go wherever the inputs send them, so their labels stay above the plot.
+    const curves = lines.map(
+      ({ label, points }, i) =>
+        `<g class="fb-line-${i}"><polyline points="${points.map(([at, chance]) => `${across(at)},${up(chance)}`).join(" ")}"/>` +
+        `<path d="M${left + 120 * i} 28h22"/>${text(label, left + 120 * i + 28, 32, "start")}</g>`,
+    );
+    const about = `${y}, against ${x.title.toLowerCase()}: ${lines.map(({ label }) => label).join(" and ")}.`;
+    return `<svg viewBox="0 0 360 234" role="img" aria-label="${about} Dots mark your numbers.">
+      ${text(`${y} (dots: your numbers)`, 0, 12, "start")}${grid.join("")}${curves.join("")}
+      ${dots.map(([at, chance]) => `<circle cx="${across(at)}" cy="${up(chance)}" r="4"/>`).join("")}
+      ${x.ticks.map((at) => text(at.toLocaleString("en-GB"), across(at), bottom + 17, "middle")).join("")}
+      ${text(x.title, (left + right) / 2, bottom + 35, "middle")}</svg>`;
+  }
+
+  function read(inputs, fields) {
+    const valid = inputs.map((input) => input.validity.valid);
+    inputs.forEach((input, i) => input.setAttribute("aria-invalid", !valid[i]));
+    if (valid.includes(false)) {
+      const { label, min, max, step } = fields[inputs[valid.indexOf(false)].name];
+      throw new Impossible(`“${label}” needs a ${step === 1 ? "whole " : ""}number from ${min} to ${figure(max)}.`);
+    }
+    return Object.fromEntries(inputs.map(({ name, valueAsNumber }) => [name, tidy(valueAsNumber / fields[name].per)]));
+  }
+
+  for (const box of document.querySelectorAll("[data-calculator]")) {
+    const { fields, solve } = { retries, voting, budget }[box.dataset.calculator];
+    const labels = Object.entries(fields).map(
+      ([name, { label, value, min, max, step }]) =>
+        `<label>${label}<input type="number" required name="${name}" value="${value}" min="${min}" max="${max}" step="${step}"></label>`,
+    );
+    box.innerHTML = `<h3>Try your own numbers</h3><div class="fb-inputs">${labels.join("")}</div>
+      <div class="fb-result"><div role="status" aria-live="polite" aria-atomic="true"></div><div class="fb-plot"></div></div>`;
+    const [answer, picture] = box.querySelector(".fb-result").children;
+    const update = () => {
+      try {
+        const { sentences, plot } = solve(read([...box.querySelectorAll("input")], fields));
+        answer.innerHTML = sentences.map((sentence) => `<p>${sentence}</p>`).join("");
+        picture.innerHTML = draw(plot);
+      } catch (error) {
+        if (!(error instanceof Impossible)) throw error;
+        answer.innerHTML = `<p class="fb-impossible">${error.message}</p>`;
+        picture.replaceChildren();
+      }
+    };
+    box.addEventListener("input", update);
+    update();
+  }
+})();
