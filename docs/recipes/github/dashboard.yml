@@ -25,13 +25,12 @@ jobs:
       - run: pip install "git+${FLAKEBOOK_GIT:?set it to the git URL of flakebook}"
         env:
           FLAKEBOOK_GIT: ${{ vars.FLAKEBOOK_GIT }}
-      - name: Write the job summary
-        run: |
-          flakebook rank history --format markdown --limit 10 >> "$GITHUB_STEP_SUMMARY"
-      - name: Write the report
+      - name: Write the report and the job summary
         run: |
           mkdir dashboard
-          flakebook report history -o dashboard/index.html
+          flakebook report history -o dashboard/index.html \
+            --summary "$GITHUB_STEP_SUMMARY"
+          flakebook rank history --format markdown --limit 10 >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-pages-artifact@v4
         with:
           path: dashboard

@@ -17,16 +17,22 @@ def command(
         list[str] | None, typer.Argument(help="Reports or folders. With none, the sample.")
     ] = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The page to write.")] = Path("report.html"),
+    summary: Annotated[
+        Path | None, typer.Option(help="Also append the opening and the steps to this file, as Markdown.")
+    ] = None,
     pattern: Pattern = None,
     columns: Columns = None,
     log_pattern: LogPattern = None,
     main_branch: MainBranch = None,
 ) -> None:
-    """Run the notebooks on a CI history, into one self-contained page."""
-    if output.is_dir():
-        raise fb.InputError(f"{output}: is a folder; name a file, such as {output / 'report.html'}")
-    if any(output.resolve() == Path(path).resolve() for path in paths or []):
-        raise fb.InputError(f"{output}: is one of the reports to read; write the page somewhere else")
+    """Turn a CI history into a plan, with the notebooks' detail, on one self-contained page."""
+    for file, name in [(output, "report.html"), *([(summary, "summary.md")] if summary else [])]:
+        if file.is_dir():
+            raise fb.InputError(f"{file}: is a folder; name a file, such as {file / name}")
+        if any(file.resolve() == Path(path).resolve() for path in paths or []):
+            raise fb.InputError(f"{file}: is one of the reports to read; write somewhere else")
+    if summary and summary.resolve() == output.resolve():
+        raise fb.InputError(f"{summary}: is also the page; give the summary a file of its own")
     if paths:
         history = open_history(paths, pattern, columns, log_pattern, main_branch)
     else:
@@ -35,6 +41,12 @@ def command(
     output.parent.mkdir(parents=True, exist_ok=True)
 
     from flakebook import report
+
+    if summary:
+        summary.parent.mkdir(parents=True, exist_ok=True)
+        with summary.open("a", encoding="utf-8") as stream:
+            # The blank line ends whatever an earlier command left open.
+            stream.write("\n" + report.opening.markdown(history))
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:

@@ -1,4 +1,4 @@
-"""One self-contained page about a history: an opening screen, then what each notebook found."""
+"""One self-contained page about a history: a plan, then what each notebook found."""
 
 from collections.abc import Callable
 from importlib.resources import files

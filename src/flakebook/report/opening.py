@@ -1,11 +1,12 @@
-"""The report's first screen: what was read, and which tests are flaky."""
-
-from typing import Any
+"""Everything in the report before the notebooks: the plan, its limits, and the tests behind it."""
 
 from flakebook import show
 from flakebook.analysis import ranking
+from flakebook.analysis.runs import runs
 from flakebook.analysis.trials import first_attempts
 from flakebook.history import History
+from flakebook.report import blocks, glance, steps
+from flakebook.report.blocks import Heading, Items, Text
 
 _TESTS = {
     "Test": "{test:test}",
@@ -18,55 +19,71 @@ _FAILURES = {"Test": "{test:test}", "First attempts that failed": "{failures} of
 
 
 def html(history: History) -> str:
+    plan = blocks.html([*glance.blocks(history), *steps.blocks(history)])
+    return "\n".join([plan, steps.replayed(history), _limits(history), _lists(history)])
+
+
+def markdown(history: History) -> str:
+    """The first screen and the steps, for a job summary."""
+    found = blocks.markdown([*glance.blocks(history), *steps.blocks(history)])
+    return f"# Flaky test report\n\n{history}\n\n{found}"
+
+
+def _lists(history: History) -> str:
     ranked = ranking.rank(history)
     flaky = ranked[ranked["status"].isin(ranking.FLAKING)]
     broken = ranked[ranked["status"] == "broken"]
     unsure = ranked[(ranked["status"] == "too_few_runs") & (ranked["failures"] > 0)]
     parts = ["<h2>Flaky tests</h2>"]
     if flaky.empty:
-        parts.append(_say("No test is flaky on this evidence. {why}", why=ranking.why_none_flake(history)))
+        parts.append(
+            Text("No test is flaky on this evidence. {why}", why=ranking.why_none_flake(history)).html()
+        )
     else:
-        parts.append(_say("**{n:#test}** passed and failed by chance. The worst comes first.", n=len(flaky)))
+        parts.append(
+            Text("**{n:#test}** passed and failed by chance. The worst comes first.", n=len(flaky)).html()
+        )
         parts.append(show.table_html(flaky, _TESTS, limit=50))
     if not broken.empty:
-        parts += ["<h2>Broken tests</h2>", _say("These fail every time now, so no retry will help.")]
+        parts += ["<h2>Broken tests</h2>", Text("These fail every time now, so no retry will help.").html()]
         parts.append(show.table_html(broken, _FAILURES, limit=25))
     if not unsure.empty:
         parts += ["<h2>Failed, with too few runs to judge</h2>", show.table_html(unsure, _FAILURES, limit=25)]
-    if notes := _limits(history):
-        parts += ["<h2>What was left out or missing</h2>", *notes]
     return "\n".join(parts)
 
 
-def _limits(history: History) -> list[str]:
+def _limits(history: History) -> str:
     first, rows = first_attempts(history), history.rows
-    notes = []
+    gaps = {
+        "These reports name no commits, so a change cannot be tied to one. Save a `run.json` with `commit` and "
+        "`branch` beside each report.": rows["commit"].isna().all(),
+        "Some runs have no time, so all are taken in the order read. Add `started_at` to `run.json`.": (
+            runs(history)["started_at"].isna().any()
+        ),
+        "These reports show no retries. If your runner retries but reports only the last attempt, the true flake "
+        "rates are higher: use a reporter that keeps every attempt.": not (rows["attempt"] > 1).any(),
+        "No report names a model, so a change of model cannot be seen. Add `model` to `run.json`.": (
+            rows["model"].isna().all()
+        ),
+        "No failure has a message, so most provider incidents cannot be told from flakes. Keep the runner's own "
+        "reports, which hold them.": first["failed"].any() and rows["message"].isna().all(),
+        "A report does not say how many calls an attempt made, or what an SDK retried unseen. Give the client "
+        "`max_retries=0`, and retry in the test.": True,
+    }
+    notes = [Text(note) for note, applies in gaps.items() if applies]
+    if new := (ranking.rank(history)["status"] == "too_few_runs").sum():
+        notes.append(
+            Text("{n:#test} ran too seldom to judge. Each needs {least} runs.", n=new, least=ranking.MIN_RUNS)
+        )
     for column, where in (
         ("in_incident", "in provider incidents"),
         ("branch_broke", "on branches that broke a test"),
     ):
         if count := first[column].sum():
-            notes.append(_say("The rates leave out {n:#failure} {where}.", n=count, where=where))
-    if rows["commit"].isna().all():
-        notes.append(
-            _say(
-                "These reports name no commits, so a change cannot be tied to one. Save a `run.json` with `commit` "
-                "and `branch` beside each report."
-            )
-        )
-    if not (rows["attempt"] > 1).any():
-        notes.append(
-            _say(
-                "These reports show no retries. If your runner retries but reports only the last attempt, "
-                "the true flake rates are higher."
-            )
-        )
-    if not history.problems.empty:
-        notes.append(
-            show.table_html(history.problems, {"File": "{source:code}", "Problem": "{problem}"}, limit=25)
-        )
-    return notes
-
-
-def _say(template: str, /, **values: Any) -> str:
-    return f"<p>{show.fill(template, values)[0]}</p>"
+            notes.append(Text("The rates leave out {n:#failure} {where}.", n=count, where=where))
+    found = blocks.html([Heading("What the data could not show"), Items(notes)])
+    if history.problems.empty:
+        return found
+    return found + show.table_html(
+        history.problems, {"File": "{source:code}", "Problem": "{problem}"}, limit=25
+    )

@@ -1,0 +1,83 @@
+"""The pieces of the report's opening, each of which can be written as HTML or as Markdown."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import escape, unescape
+from string import Formatter
+from typing import Any
+
+from flakebook import plaintext, show, words
+
+
+class Text:
+    """A template in the manner of `show.say`. A user's text must have the format `test`, `code` or `commit`."""
+
+    def __init__(self, template: str, /, **values: Any) -> None:
+        self.template, self.values = template, values
+
+    def inline(self) -> str:
+        return show.fill(self.template, self.values)[0]
+
+    def html(self) -> str:
+        return f"<p>{self.inline()}</p>"
+
+    def markdown(self) -> str:
+        pieces = Formatter().parse(self.template)
+        return "".join(text + (self._value(name, spec) if name else "") for text, name, spec, _ in pieces)
+
+    def _value(self, name: str, spec: str | None) -> str:
+        value = self.values[name]
+        if spec in ("test", "code", "commit"):
+            shown = {"test": words.split_id(value)[1], "code": value, "commit": value[:8]}
+            return plaintext.code_span(shown[spec])
+        return unescape(Text(f"{{value:{spec}}}", value=value).inline())
+
+
+class Heading(Text):
+    level = 2
+
+    def html(self) -> str:
+        return f"<h{self.level}>{self.inline()}</h{self.level}>"
+
+    def markdown(self) -> str:
+        return f"{'#' * self.level} {super().markdown()}"
+
+
+class Subheading(Heading):
+    level = 3
+
+
+@dataclass
+class Items:
+    items: list[Text]
+
+    def html(self) -> str:
+        return "<ul>" + "".join(f"<li>{item.inline()}</li>" for item in self.items) + "</ul>"
+
+    def markdown(self) -> str:
+        return "\n".join(f"- {item.markdown()}" for item in self.items)
+
+
+@dataclass
+class Code:
+    text: str
+    language: str
+
+    def html(self) -> str:
+        return f'<pre tabindex="0"><code>{escape(self.text)}</code></pre>'
+
+    def markdown(self) -> str:
+        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", self.text)), default=0))
+        return f"{fence}{self.language}\n{self.text}\n{fence}"
+
+
+Block = Text | Items | Code
+
+
+def html(blocks: Iterable[Block]) -> str:
+    return "\n".join(block.html() for block in blocks)
+
+
+def markdown(blocks: Iterable[Block]) -> str:
+    return "".join(f"{block.markdown()}\n\n" for block in blocks)
