@@ -34,7 +34,8 @@ def test_the_sample_gets_the_steps_that_were_planted():
 
 
 def test_each_rate_gets_the_cheapest_step_that_works():
-    history = drawn({"mild": 0.05, "worse": 0.185, "hopeless": 0.45, "steady": 0}, runs=6000)
+    # Three attempts are enough up to 17%, and a vote is affordable up to 19%.
+    history = drawn({"mild": 0.05, "worse": 0.177, "hopeless": 0.45, "steady": 0}, runs=6000)
     assert steps(history) == {"hopeless": "quarantine", "worse": "vote", "mild": "retry"}
 
 

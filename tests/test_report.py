@@ -21,8 +21,8 @@ def test_sampled(): assert draws.random() > 0.3
 """
 
 
-def report(source, tmp_path):
-    done = flakebook("report", *([source] if source else []), "-o", tmp_path / "report.html")
+def report(source, tmp_path, *options):
+    done = flakebook("report", *([source] if source else []), *options, "-o", tmp_path / "report.html")
     assert done.returncode == 0, done.stderr
     return lxml.html.parse(tmp_path / "report.html").getroot(), done.stderr
 
@@ -54,7 +54,11 @@ def test_thirty_real_pytest_runs_name_the_flaky_test_and_not_the_broken_one(tmp_
             capture_output=True,
             check=False,
         )
-    page, progress = report(tmp_path / "reports", tmp_path)
+    summary = tmp_path / "summary.md"
+    summary.write_text("From an earlier command")
+    page, progress = report(tmp_path / "reports", tmp_path, "--summary", summary)
+    assert summary.read_text(encoding="utf-8").startswith("From an earlier command\n# Flaky test report")
+    assert "1. Fix the regression in `test_always_fails`" in summary.read_text(encoding="utf-8")
     assert "30 runs, 3 tests" in progress
     assert under(page, "Flaky tests") == ["test_sampled"]
     assert under(page, "Broken tests") == ["test_always_fails"]

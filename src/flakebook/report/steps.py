@@ -116,9 +116,9 @@ def replayed(history: History) -> str:
         "estimate. Fixes earn nothing here, since no record says when they would have landed."
     )
     missed = Text(
-        "**What it would miss.** Of the builds that a really broken test stopped, it would have missed the "
-        "breakage in {missed}. Each step also decides how often a future regression gets through:",
-        missed=found.missed,
+        "**What it would miss.** It would have hidden a really broken test in {missed} of those builds. "
+        "Each step also decides how often a future regression gets through:",
+        missed=found.missed or "none",
     )
     scores = {"Later builds": "{what}", "As they ran": "{before:,.0f}", "Under that plan": "{after:,.0f}"}
     misses = {
