@@ -3,9 +3,10 @@ site_description: A guide to flaky tests that call a model
 site_url: !ENV [SITE_URL, ""]
 strict: true
 watch: [notebooks, src]
-hooks: [scripts/site_hook.py, scripts/notebook_pages.py, scripts/sql_tabs.py]
+hooks: [scripts/site_hook.py, scripts/notebook_pages.py, scripts/sql_tabs.py, scripts/sample_report.py]
 exclude_docs: |
   __pycache__/
+  ruff.toml
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -72,6 +73,14 @@ markdown_extensions:
 
 nav:
   - Start here: index.md
+  - Cheat sheet: cheat-sheet.md
+  - The build is red now:
+      - Flake or regression?: guides/regression.md
+      - The model never answered: guides/no_answer.md
+      - Passes locally, fails in CI: guides/local_ci.md
+      - The provider or your code?: guides/provider.md
+      - Bisect a prompt change: guides/bisecting.md
+      - Did the fix work?: guides/proving.md
   - Living with noise:
       - How many retries?: guides/retries.md
       - Run N times, require K: guides/voting.md
@@ -81,19 +90,13 @@ nav:
       - Hard and soft checks: guides/hard_soft.md
       - Is it deterministic?: guides/determinism.md
       - Remove the model call: guides/freezing.md
-  - Measuring:
+  - Measuring the suite:
       - A dashboard: guides/dashboard.md
       - An acceptable flake rate: guides/budget.md
       - What to fix first: guides/fix_first.md
       - Group the failures: guides/grouping.md
-  - Diagnosing a red build:
-      - Flake or regression?: guides/regression.md
-      - Passes locally, fails in CI: guides/local_ci.md
-      - The provider or your code?: guides/provider.md
-      - The model never answered: guides/no_answer.md
-      - Bisect a prompt change: guides/bisecting.md
-      - Did the fix work?: guides/proving.md
-      - A real case: guides/case_study.md
+  - A real case: guides/case_study.md
+  - Recipes: recipes/index.md
   - Your history:
       - 1. Set a reporter: your-history/reporters.md
       - 2. Upload from CI: your-history/ci.md
@@ -113,7 +116,14 @@ nav:
       - Python API: reference/api.md
       - The sample history: reference/sample.md
       - The recorded model: reference/recordings.md
+      - Benchmarks: reference/benchmarks.md
   - Notebooks:
+      - notebooks/regression.ipynb
+      - notebooks/no_answer.ipynb
+      - notebooks/local_ci.ipynb
+      - notebooks/provider.ipynb
+      - notebooks/bisecting.ipynb
+      - notebooks/proving.ipynb
       - notebooks/retries.ipynb
       - notebooks/voting.ipynb
       - notebooks/quarantine.ipynb
@@ -125,10 +135,4 @@ nav:
       - notebooks/budget.ipynb
       - notebooks/fix_first.ipynb
       - notebooks/grouping.ipynb
-      - notebooks/regression.ipynb
-      - notebooks/local_ci.ipynb
-      - notebooks/provider.ipynb
-      - notebooks/no_answer.ipynb
-      - notebooks/bisecting.ipynb
-      - notebooks/proving.ipynb
       - notebooks/case_study.ipynb

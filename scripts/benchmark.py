@@ -6,7 +6,7 @@ uv run python scripts/benchmark.py [NAME...]
 import argparse
 import sys
 
-from benchmarks import bisecting, ranking, reading
+from benchmarks import bisecting, pages, ranking, reading
 
 BENCHMARKS = {
     "bisect": bisecting.searches,
@@ -14,6 +14,8 @@ BENCHMARKS = {
     "scale": reading.scale,
     "rank": ranking.rank,
     "stored": ranking.stored,
+    "report": pages.report,
+    "site": pages.site,
 }
 
 

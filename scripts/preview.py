@@ -32,7 +32,9 @@ def main() -> None:
     config = load_config(str(ROOT / "mkdocs.yml"), site_dir=str(out / "site"), strict=False)
     config.validation.nav.not_found = logging.INFO
     kept = [f"!/{folder}/{Path(page).name}.md" for page in pages for folder in ("guides", "reference")]
-    config.exclude_docs += type(config.exclude_docs).from_lines(["/guides/*.md", "/reference/api.md", *kept])
+    config.exclude_docs += type(config.exclude_docs).from_lines(
+        ["/guides/*.md", "/reference/api.md", "/cheat-sheet.md", *kept]
+    )
     config.plugins.on_startup(command="build", dirty=False)
     build(config)
 

@@ -1,21 +1,49 @@
 """The real site: built from nothing, then opened in Chromium."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import browsing
+import lxml.html
 import nbformat
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from support import ROOT, program
 
 from flakebook import notebooks
 
-PAGES = sorted(
-    [str(path.relative_to(ROOT / "docs").with_suffix("")) + "/" for path in (ROOT / "docs").glob("*/*.md")]
-    + [f"notebooks/{name}/" for name in notebooks.sources()]
-)
+PAGES = [
+    "sample-report.html",
+    *sorted(
+        f"{path.relative_to(ROOT / 'docs').with_suffix('')}/".removesuffix("index/")
+        for path in ROOT.glob("docs/**/*.md")
+    ),
+    *(f"notebooks/{name}/" for name in notebooks.sources()),
+]
+SYMPTOMS = {
+    "regression": "flake or regression",
+    "no_answer": "429 rate limit",
+    "local_ci": "passes locally",
+    "provider": "provider or my code",
+    "bisecting": "which commit bisect",
+    "proving": "did the fix work",
+    "retries": "how many retries",
+    "voting": "3 of 5 must pass",
+    "quarantine": "quarantine flaky test",
+    "properties": "fails on wording",
+    "hard_soft": "soft assertion",
+    "determinism": "temperature 0 deterministic",
+    "freezing": "record and replay",
+    "dashboard": "flaky trend dashboard",
+    "budget": "acceptable flake rate",
+    "fix_first": "fix first",
+    "grouping": "group failure messages",
+    "case_study": "retry hid a defect",
+}
 
 
 def clean_build(root):
@@ -29,7 +57,9 @@ def clean_build(root):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    return clean_build(tmp_path_factory.mktemp("first"))
+    """A clean build, unless FLAKEBOOK_SITE names one that is already there."""
+    built = os.environ.get("FLAKEBOOK_SITE")
+    return Path(built).resolve() if built else clean_build(tmp_path_factory.mktemp("first"))
 
 
 @pytest.fixture(scope="module")
@@ -63,13 +93,37 @@ def test_each_notebook_can_be_downloaded(site, name):
     nbformat.validate(nbformat.read(site / "notebooks" / name / f"{name}.ipynb", as_version=4))
 
 
-@pytest.mark.parametrize("page", ["", *PAGES])
-def test_a_page_loads_cleanly_and_fits_a_phone(visit, page):
-    with visit(page, "phone") as tab:
-        assert tab.evaluate("document.documentElement.scrollWidth") <= 390
+def serious(tab, rules=None):
+    """What axe finds serious or critical, under all its rules or only those named."""
+    options = {"resultTypes": ["violations"]} | ({"runOnly": rules} if rules else {})
+    found = tab.evaluate("options => axe.run(options)", options)["violations"]
+    return [
+        (rule["id"], [node["target"] for node in rule["nodes"][:3]], rule["nodes"][0]["failureSummary"])
+        for rule in found
+        if rule["impact"] in ("serious", "critical")
+    ]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_page_is_sound_in_light_in_dark_and_on_a_phone(visit, page):
+    with visit(page) as tab:
+        tab.evaluate(Axe().axe_script)
+        tab.add_style_tag(content="* { transition: none !important }")
         assert tab.locator(".arithmatex:not(:has(.katex))").count() == 0
         assert not re.search(r"\\\(|\\\[|--8<--", "".join(tab.locator("article p").all_inner_texts()))
-        assert tab.faults == []
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 1280
+        found = serious(tab)
+
+        tab.emulate_media(color_scheme="dark")
+        tab.evaluate("document.body.dataset.mdColorScheme = 'slate'")
+        found += serious(tab, ["color-contrast", "link-in-text-block"])
+
+        tab.set_viewport_size({"width": 390, "height": 900})
+        tab.wait_for_function("innerWidth == 390")
+        tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 390
+        found += serious(tab, ["scrollable-region-focusable", "button-name", "link-name"])
+        assert (found, tab.faults) == ([], [])
 
 
 def test_figures_follow_the_theme(visit):
@@ -81,16 +135,47 @@ def test_figures_follow_the_theme(visit):
     assert ink("light") < 100 < ink("dark")
 
 
-def test_search_finds_a_guide(visit):
+def test_search_finds_each_guide_by_its_symptom(visit):
+    assert set(SYMPTOMS) == set(notebooks.sources())
     with visit("") as tab:
-        tab.get_by_role("textbox", name="Search").press_sequentially("retries")
-        assert "guides/retries" in tab.locator(".md-search-result__link").first.get_attribute("href")
+        box, missed = tab.get_by_role("textbox", name="Search"), {}
+        for name, symptom in SYMPTOMS.items():
+            box.fill("")
+            box.press("Backspace")
+            tab.wait_for_function("!document.querySelector('.md-search-result__item')")
+            box.fill(symptom)
+            box.press("End")
+            tab.wait_for_selector(".md-search-result__item")
+            top = tab.locator(".md-search-result__item > a").evaluate_all(
+                "links => links.map(a => a.pathname)"
+            )
+            top = list(dict.fromkeys(top))[:3]
+            if not any(path.endswith(f"/guides/{name}/") for path in top):
+                missed[symptom] = top
+    assert missed == {}
 
 
-def test_the_copy_button_gives_exactly_the_tested_file(visit):
-    with visit("guides/retries/") as tab:
+@pytest.mark.parametrize("name", notebooks.sources())
+def test_the_copy_button_gives_exactly_the_tested_file(visit, name):
+    source = (ROOT / "docs/guides" / f"{name}.md").read_text()
+    files = [ROOT / "docs/recipes" / path for path in re.findall(r'--8<-- "([^":]+)"', source)]
+    with visit(f"guides/{name}/") as tab:
         tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
-        tab.locator("summary", has_text="conftest.py").click()
-        tab.locator(".highlight", has_text="retry_transient.py").locator("[data-md-type=copy]").first.click()
-        copied = tab.evaluate("navigator.clipboard.readText()")
-    assert copied.rstrip() == (ROOT / "docs/recipes/python/retry_transient.py").read_text().rstrip()
+        tab.add_style_tag(content=".tabbed-block { display: block !important }")
+        tab.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+        copied = []
+        for button in tab.locator("[data-md-type=copy]").all():
+            button.click()
+            copied.append(tab.evaluate("navigator.clipboard.readText()").rstrip())
+    assert len(copied) >= max(1, len(files))
+    assert [file.name for file in files if file.read_text().rstrip() not in copied] == []
+
+
+def test_the_index_offers_every_recipe_for_download(site):
+    recipes = ROOT / "docs/recipes"
+    links = lxml.html.parse(site / "recipes/index.html").xpath("//a[@download]/@href")
+    files = [
+        path for path in [*recipes.glob("*.txt"), *recipes.glob("*/[a-z]*.*")] if path.name != "ruff.toml"
+    ]
+    assert sorted(links) == sorted(path.relative_to(recipes).as_posix() for path in files)
+    assert all((site / "recipes" / link).read_bytes() == (recipes / link).read_bytes() for link in links)

@@ -1,0 +1,42 @@
+"""The report on a large history, and the site's build."""
+
+import shutil
+import sys
+
+from benchmarks.harness import DATA, FLAKEBOOK, bare_parse, fastest, measure, reports, target
+
+
+def report() -> list[bool]:
+    """Report on a million results: 2,000 tests in 500 runs, then 20,000 in 50."""
+    met = []
+    for folder in (reports(500), reports(50, 20_000)):
+        bare = fastest([bare_parse(folder) for _ in range(3)])
+        page = DATA / f"{folder.name}.html"
+        ours = measure(*FLAKEBOOK, "report", folder, "-o", page)
+        print(f"  {folder.name}: lxml {bare.seconds:.2f} s, report {ours.seconds:.1f} s")
+        met.append(target("time", ours.seconds / bare.seconds, "times lxml's", at_most=60))
+        met.append(target("size", page.stat().st_size / 1e6, "MB", at_most=5))
+    return met
+
+
+def site() -> list[bool]:
+    """Build the site from nothing, then again after editing one guide's prose."""
+    root, copy = DATA.parents[1], DATA / "site"
+    shutil.rmtree(copy, ignore_errors=True)
+    for folder in ("docs", "notebooks", "scripts", "src"):
+        shutil.copytree(root / folder, copy / folder)
+    shutil.copy(root / "mkdocs.yml", copy)
+
+    def executed() -> set[tuple[str, int]]:
+        found = [*copy.glob(".cache/notebooks/*.ipynb"), *copy.glob(".cache/report/*.html")]
+        return {(path.name, path.stat().st_mtime_ns) for path in found}
+
+    cold = measure(sys.executable, "-m", "mkdocs", "build", cwd=copy)
+    before = executed()
+    with (copy / "docs" / "guides" / "retries.md").open("a") as guide:
+        guide.write("\nOne more sentence.\n")
+    warm = measure(sys.executable, "-m", "mkdocs", "build", cwd=copy)
+    print(
+        f"  cold {cold.seconds:.0f} s for {len(before)} runs of a kernel, after the edit {warm.seconds:.0f} s"
+    )
+    return [target("run again", len(executed() - before), "notebooks", at_most=0)]
