@@ -136,7 +136,7 @@ show.say(
 # %% [markdown]
 # ### Tests that changed
 #
-# The date and commit are those of the first run after the likeliest change. The true cause may be a few runs away.
+# The date and commit are those of the first run after the likeliest change. The true cause may be days away.
 
 # %% label="changes"
 changed = ranked[ranked["fail_rate_before"].notna()]

@@ -106,7 +106,8 @@ show.table(
 
 # %% label="call"
 show.code(
-    f'from flakebook.analysis import fixes\n\nfixes.before_and_after(\n    fb.load("reports/"),\n    test="{TEST}",\n'
+    "import flakebook as fb\nfrom flakebook.analysis import fixes\n\n"
+    f'fixes.before_and_after(\n    fb.load("reports/"),\n    test="{TEST}",\n'
     f'    fix="{FIX[:8]}",  # a commit or a run\n)',
     "python",
 )

@@ -101,7 +101,7 @@ def labelled_outputs(path: Path) -> dict[str, str]:
 
 def coloured(html: str) -> str:
     """Output of `show.code` with the site's syntax colours; anything else as it is."""
-    match = re.match(r'<div class="highlight[^>]*><pre><code class="language-(\w+)"', html)
+    match = re.match(r'<div class="highlight[^>]*><pre[^>]*><code class="language-(\w+)"', html)
     if not match:
         return html
     text = lxml.html.fromstring(html).text_content()
@@ -118,6 +118,8 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
         return f"FBOUTPUT{len(spliced) - 1}X"
 
     spliced.clear()
+    if page.file.src_uri.startswith("guides/"):
+        page.meta["search"] = {"boost": 3}  # someone with a symptom wants a guide before the reference
     return markdown if page.file.src_uri.endswith(".ipynb") else PLACEHOLDER.sub(token, markdown)
 
 

@@ -3,3 +3,15 @@ for (const element of document.querySelectorAll(".arithmatex")) {
   const tex = element.textContent.trim().slice(2, -2);
   katex.render(tex, element, { displayMode: element.tagName === "DIV" });
 }
+
+// The theme leaves its search unnamed, and what scrolls sideways out of a keyboard's reach.
+document.querySelector(".md-search")?.setAttribute("aria-label", "Search the guide");
+document$.subscribe(() => {
+  const scrolling = "pre > code, .md-typeset__scrollwrap, .tabbed-labels, div.arithmatex, .doc-signature pre";
+  const reach = () => {
+    for (const element of document.querySelectorAll(scrolling)) {
+      if (element.scrollWidth > element.clientWidth || element.scrollHeight > element.clientHeight) element.tabIndex = 0;
+    }
+  };
+  new ResizeObserver(reach).observe(document.querySelector("article"));
+});

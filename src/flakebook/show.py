@@ -60,7 +60,7 @@ def figure(picture: Figure, caption: str, /, **values: Any) -> None:
 
 def code(text: str, language: str = "text") -> None:
     """Show a query, a snippet or a command's output exactly as it is."""
-    block = f'<pre><code class="language-{escape(language)}">{escape(words.printable(text))}</code></pre>'
+    block = f'<pre tabindex="0"><code class="language-{escape(language)}">{escape(words.printable(text))}</code></pre>'
     _emit(f'<div class="highlight {_NO_MATHS}">{block}</div>', {})
 
 

@@ -123,7 +123,7 @@ def test_a_page_is_sound_in_light_in_dark_and_on_a_phone(visit, page):
         tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
         assert tab.evaluate("document.documentElement.scrollWidth") <= 390
         found += serious(tab, ["scrollable-region-focusable", "button-name", "link-name"])
-        assert (found, tab.faults) == ([], [])
+        assert not found + tab.faults, "\n".join(map(str, found + tab.faults))
 
 
 def test_figures_follow_the_theme(visit):
