@@ -128,8 +128,8 @@ for row in changes.tail(3).to_dict("records"):
 # %% [markdown]
 # ## The trend
 #
-# All tests are pooled here, so adding steady tests lowers the line without mending anything. Trust a step only if its
-# band clears the steps before it.
+# All tests are pooled here, so adding steady tests lowers the line without mending anything, and a job that repeats
+# the flaky ones raises it. Trust a step only if its band clears the steps before it.
 
 # %% label="trend"
 first, edges, period = timeline.periods(history, most=30)

@@ -159,9 +159,15 @@ show.say(
 # %% label="needed"
 TARGET, MOST = 0.005, 5
 needed = retrying.attempts_per_test(history, target=TARGET, most=MOST)
-if needed.empty:
+worsened, needed = needed.query("status == 'worsened'"), needed.query("status != 'worsened'")
+if not worsened.empty:
+    show.say(
+        "Give no more attempts to {tests:tests}: the rate has risen, so find what changed.",
+        tests=worsened["test"],
+    )
+if needed.empty and worsened.empty:
     show.say("No test needs a retry on this evidence. {why}", why=ranking.why_none_flake(history))
-else:
+elif not needed.empty:
     show.say(
         "For a target of {target:%} red builds per test, up to {most} attempts are enough for {met} of "
         "{flaky:#flaky test}.",
