@@ -8,7 +8,8 @@ import flakebook as fb
 
 DRAW = json.dumps({"v": 1, "outcome": "failed"}).replace('"', "&quot;")
 XML = f"""<testsuite name="s"><testcase classname="t" name="retried"/><testcase classname="t" name="xml only"/>
-<testcase classname="t" name="recorded"><properties><property name="flakebook.draw" value="{DRAW}"/></properties></testcase>
+<testcase classname="t" name="recorded"><properties>
+<property name="flakebook.draw" value="{DRAW}"/></properties></testcase>
 </testsuite>"""
 CSV = "test,attempt,outcome\nt::retried,1,failed\nt::retried,2,passed\nt::recorded,1,error\nt::recorded,2,passed\n"
 
