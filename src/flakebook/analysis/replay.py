@@ -7,7 +7,7 @@ import pandas as pd
 
 from flakebook.analysis import plan, ranking, spending
 from flakebook.analysis.runs import run_order, runs
-from flakebook.analysis.spending import _results
+from flakebook.analysis.spending import results_per_run
 from flakebook.arithmetic import voting
 from flakebook.history import History
 from flakebook.table import FAILURES
@@ -51,7 +51,7 @@ def score(history: History, steps: pd.DataFrame, *, since: int) -> Replay:
     rows = history.rows
     rows = rows[rows["run"].isin(builds["run"]) & rows["outcome"].isin(["passed", *FAILURES])]
     rows = rows.assign(call=rows["model"].notna() | history.rows["model"].isna().all())
-    before = _results(history).query("failed")
+    before = results_per_run(history).query("failed")
     before = before.loc[before["run"].isin(builds["run"]), [*_RESULT, "broken"]].assign(red=1.0)
 
     changed = steps[steps["step"] != "fix"]

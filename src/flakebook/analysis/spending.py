@@ -22,7 +22,7 @@ def builds(history: History) -> pd.DataFrame:
 
     A run with several causes gets the first of incident, chance and broken. So a broken test cannot hide a flake.
     """
-    results, found = _results(history), runs(history)
+    results, found = results_per_run(history), runs(history)
     found = found[found["run"].isin(_blocking(history)["run"].unique()) | found["run"].isin(results["run"])]
     causes = ["incident", "chance", "broken"]
     hit = [found["order"].isin(results.loc[results[cause], "order"]) for cause in causes]
@@ -104,12 +104,12 @@ def _blocking(history: History) -> pd.DataFrame:
 
 def _chances(history: History) -> pd.DataFrame:
     """The results that only chance could have failed."""
-    results = _results(history)
+    results = results_per_run(history)
     return results[~results["broken"] & results["order"].isin(judged(history)["order"])]
 
 
 @once_per_history
-def _results(history: History) -> pd.DataFrame:
+def results_per_run(history: History) -> pd.DataFrame:
     """Each blocking verdict of the tests that were ever red. A failed one is `incident`, `broken` or `chance`."""
     red, ran = reds(history), _blocking(history)
     ran = ran[ran["test"].isin(red["test"].unique())]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from flakebook import readers, words
+from flakebook import words
 from flakebook.errors import InputError
 from flakebook.loading import finding, overlaps, twins, workers
 from flakebook.loading.assembly import Assembly
@@ -19,7 +19,7 @@ from flakebook.loading.pattern import Pattern
 from flakebook.loading.places import Place, Places
 from flakebook.readers import headings, job_log
 from flakebook.readers.masking import mask
-from flakebook.readers.report import Options, Unreadable
+from flakebook.readers.report import UNKNOWN_FORMAT, Options, Unreadable
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -129,7 +129,7 @@ def _nothing_read(where: str, problems: Problems) -> str:
     if not problems:
         return f"{where}: no reports found"
     # The cause that helps is that of a file which looks like a report.
-    source, cause = min(problems, key=lambda problem: problem[1] == readers.UNKNOWN_FORMAT)
+    source, cause = min(problems, key=lambda problem: problem[1] == UNKNOWN_FORMAT)
     more = f" (and {words.count(len(problems) - 1, 'other file')})" if len(problems) > 1 else ""
     prefix = where if where.endswith(source) else f"{where}: nothing could be read; {source}"
     return " ".join(f"{prefix}: {mask(cause)}{more}".splitlines())

@@ -23,7 +23,7 @@ from flakebook.readers import (
     stored,
 )
 from flakebook.readers.file import File
-from flakebook.readers.report import Options, Report, Unreadable
+from flakebook.readers.report import UNKNOWN_FORMAT, Options, Report, Unreadable
 
 
 class Reader(Protocol):
@@ -33,8 +33,6 @@ class Reader(Protocol):
     def read(self, file: File, options: Options) -> Report:
         """The file's attempts. Raises `Unreadable` with the cause."""
 
-
-UNKNOWN_FORMAT = "not a test report in a known format"
 
 # The first to recognise a file reads it, so the loosest formats come last.
 READERS: tuple[Reader, ...] = (

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flakebook import readers, table
+from flakebook import table
 from flakebook.errors import InputError
 from flakebook.readers import records, sequences, values
 from flakebook.readers.file import File
-from flakebook.readers.report import Attempt, Options, Report, Rows, Unreadable, retries
+from flakebook.readers.report import UNKNOWN_FORMAT, Attempt, Options, Report, Rows, Unreadable, retries
 
 _OUTCOMES = {
     **dict.fromkeys(("passed", "pass", "ok", "succeeded", "success", "successful"), "passed"),
@@ -67,7 +67,7 @@ def read(file: File, options: Options) -> Report:
         with records.expecting(f"a log line, at line {place},"):
             tests.setdefault(groups["test"].strip(), []).append(_line(groups))
     if not tests:
-        raise Unreadable("no line matches log_pattern" if options.log_pattern else readers.UNKNOWN_FORMAT)
+        raise Unreadable("no line matches log_pattern" if options.log_pattern else UNKNOWN_FORMAT)
     lines = [line for each in tests.values() for line in each]
     first = 0 if any(line.attempt == 0 for line in lines) else 1
     problems = []

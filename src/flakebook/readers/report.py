@@ -9,6 +9,8 @@ import numpy as np
 
 from flakebook import table
 
+UNKNOWN_FORMAT = "not a test report in a known format"
+
 
 class Unreadable(Exception):
     """This file gives no attempts. The message is the cause, in one line, without the file's name."""
