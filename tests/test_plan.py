@@ -13,8 +13,10 @@ from support.histories import drawn, written
 
 import flakebook as fb
 from flakebook.analysis import plan, replay
+from flakebook.analysis.runs import runs
 from flakebook.report import opening
 from flakebook.report.snippets import snippet
+from flakebook.samples import truth
 
 
 def steps(history):
@@ -136,3 +138,13 @@ def test_the_summary_may_not_be_the_page(tmp_path):
     done = flakebook("report", "--summary", "report.html", cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert not (tmp_path / "report.html").exists()
+
+
+def test_the_commits_listed_for_a_regression_hold_the_planted_one():
+    history, planted = fb.sample(), truth()["tests"]
+    main = list(runs(history).query("branch == 'main'")["commit"].unique())
+    fixes = plan.actions(history).query("step == 'fix'")
+    assert set(fixes["status"]) == {"broken", "worsened"}
+    for fix in fixes.itertuples():
+        culprit = main.index(planted[fix.test]["commit"])
+        assert main.index(fix.good_commit) < culprit <= main.index(fix.bad_commit)

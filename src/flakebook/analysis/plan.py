@@ -16,6 +16,7 @@ BROKEN_PASS = 0.5
 _TARGET, _MOST_ATTEMPTS, _MOST_DRAWS = 0.005, 3, 25
 # A regression lasts for many builds, so a vote that misses it in one build of five is enough, and far cheaper.
 _VOTE = {"broken_pass": BROKEN_PASS, "false_alarm": 0.01, "miss": 0.2}
+_SUSPECTS = 12  # commits on each side: a rise in a rate, unlike a break, can be dated only roughly
 
 
 @once_per_history
@@ -25,8 +26,8 @@ def actions(history: History) -> pd.DataFrame:
     Returns:
         `rank`'s rows, with the `step` (fix, retry, vote, quarantine or release) and the red builds per 100 runs that
         it `saves`. A retry or a vote needs `k` passes in `n` draws. A quarantine has its `obstacle` to a vote, a
-        release its clean `streak`, and a fix the `good_commit` tested on main before the change. `reds` counts the
-        test's `runs` that it turned red.
+        release its clean `streak`, and a fix the `good_commit` and `bad_commit` on main around the change. `reds`
+        counts the test's `runs` that it turned red.
     """
     fixes = quarantining.regressions(history)
     fixes = fixes.assign(step="fix", saves=fixes["reds_per_100_runs"])
@@ -37,11 +38,16 @@ def actions(history: History) -> pd.DataFrame:
 
     known = runs(history)
     main = known[on_main(history, known)]
-    commits = main["commit"].dropna().drop_duplicates()
-    before = dict(zip(commits, commits.shift(), strict=True))
+    commits = pd.Index(main["commit"].dropna().astype("str").unique())
+    place = commits.get_indexer(found["changed_commit"])
+    reach = np.where(found["status"] == "worsened", _SUSPECTS, 0)
+    for end, step in (("good_commit", -1 - reach), ("bad_commit", reach)):
+        found[end] = commits.take(
+            np.where(place > 0, (place + step).clip(0, len(commits) - 1), -1), fill_value=np.nan
+        )
     # The score counts ten imagined green runs; the evidence should not.
     reds = (found["reds_per_100_runs"] * (found["runs"] + ranking.MIN_RUNS) / 100).round()
-    return found.assign(reds=reds, good_commit=found["changed_commit"].map(before))
+    return found.assign(reds=reds)
 
 
 def _flakes(history: History) -> pd.DataFrame:

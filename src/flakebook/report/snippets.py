@@ -38,7 +38,7 @@ def _commands(action: Mapping[str, Any], name: str, *, vitest: bool) -> str:
         if vitest
         else f"pytest -k {shlex.quote(name)}"
     )
-    good, bad = str(action["good_commit"]), str(action["changed_commit"])
+    good, bad = str(action["good_commit"]), str(action["bad_commit"])
     if all(re.fullmatch(r"[0-9a-f]{7,64}", commit) for commit in (good, bad)):
         return f"git log --stat {good[:12]}..{bad[:12]}\n{run}"
     return run
