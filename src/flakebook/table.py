@@ -58,7 +58,10 @@ def conform(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def plain(rows: pd.DataFrame) -> pd.DataFrame:
-    """The same rows with ordinary strings in place of categories, which surprise people who use pandas."""
+    """The same rows with ordinary strings in place of categories, which surprise people who use pandas.
+
+    Use it too before reindexing a grouping that may be empty: on over 127 categories, pandas 3.1 fails at that.
+    """
     strings = rows.copy(deep=False)
     for name, column in rows.items():
         if isinstance(column.dtype, pd.CategoricalDtype):

@@ -29,7 +29,9 @@ def candidates(history: History) -> pd.DataFrame:
     ran = rows.loc[rows["outcome"].isin(["passed", *FAILURES]), ["test", "duration_s"]]
     by_test = ran[ran["test"].isin(named) | ran["test"].isin(suspects)].groupby("test")["duration_s"]
     totals = pd.DataFrame({"calls": by_test.size(), "minutes": by_test.sum(min_count=1) / 60})
-    totals["reds"] = reds(history).groupby("test")["run"].nunique().reindex(totals.index, fill_value=0)
+    totals["reds"] = (
+        plain(reds(history)).groupby("test")["run"].nunique().reindex(totals.index, fill_value=0).to_numpy()
+    )
 
     found = rank(history).merge(plain(totals.reset_index()), on="test")
     found["advice"] = np.select(

@@ -47,7 +47,9 @@ def clues(history: History) -> pd.DataFrame:
     alike["order"] = run_order(history, alike)
     # A failure that has never gone away is no sign of a flake, however familiar it is.
     ours = passes[(passes["order"] < now) & (on_main(history, passes) | (passes["branch"] == run["branch"]))]
-    last_pass = ours.groupby("test")["order"].max().reindex(alike["test"]).to_numpy()
+    last_pass = (
+        plain(ours[["test", "order"]]).groupby("test")["order"].max().reindex(alike["test"]).to_numpy()
+    )
     found["seen"] = per_test(alike[alike["order"] <= last_pass], "run").where(
         found["signature"] != NO_MESSAGE
     )

@@ -72,7 +72,7 @@ def timeouts(history: History, *, cut_off: float = 0.001) -> pd.DataFrame:
         it, in its second half. `kind` is "slow tail", "stall", "unclear" or "no timeouts". `suggested` is the
         timeout that a log-normal fit expects to lose `cut_off` of answers, and never less than the slowest.
     """
-    rows = waits(history)
+    rows = plain(waits(history))
     late, done = rows[rows["timed_out"]].groupby("test")["duration_s"], rows[~rows["timed_out"]]
     seconds = done.groupby("test")["duration_s"]
     found = pd.DataFrame(index=rows.groupby("test").size().index).assign(

@@ -1,7 +1,9 @@
 """From paths to a history: find the files, place each in a run and job, read it, and join the rows."""
 
+import gc
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from flakebook import words
 from flakebook.history import History
@@ -35,8 +37,20 @@ def load(
         InputError: A path is missing, an argument is malformed, or nothing could be read.
     """
     reading = Reading(paths, pattern=pattern, columns=columns, log_pattern=log_pattern)
-    (batch,) = reading.batches(quiet=quiet, fork=fork)
+    with _seldom_collecting():
+        (batch,) = reading.batches(quiet=quiet, fork=fork)
     history = History(batch.rows, batch.problems, main_branch=main_branch)
     if not quiet:
         print(f"Found {history!r}; {words.count(len(batch.problems), 'problem')}.", file=sys.stderr)
     return history
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Each file makes thousands of short-lived objects, which would set off the cycle collector for nothing."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

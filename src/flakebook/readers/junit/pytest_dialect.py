@@ -66,6 +66,13 @@ class Pytest(Dialect):
         # A module that could not be collected has no class, and its dotted path as the name.
         return list(map(join, classes, names))
 
+    def result(self, test: str, cases: list[Element]) -> tuple[list[Attempt], str | None]:
+        case = cases[0]
+        if len(cases) == len(case) == 1 and case[0].tag == "failure" and case[0].get("type") is None:
+            # Nearly every failure is this plain, and needs none of the searches for other children.
+            return [Attempt("failed", self.message(case[0]), _seconds(case.get("time")))], "failed"
+        return super().result(test, cases)
+
     def attempts(self, cases: list[Element]) -> list[Attempt]:
         # A failure and the teardown error that followed it are two elements, but one attempt.
         cases = cases[:1] + [
