@@ -11,7 +11,7 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import flakebook as fb
 from flakebook import plots, queries, show
-from flakebook.analysis import runs, timeline
+from flakebook.analysis import spending, timeline
 from flakebook.analysis.flake_rates import rate_of
 
 # %% [markdown]
@@ -161,21 +161,20 @@ else:
 
 # %% label="greens"
 bought = history.sql(queries.text("bought_greens"))
-green = set(first["run"].unique()) - set(runs.reds(history)["run"].unique())
-retried = set(first.loc[first["recovered"] & first["blocking"], "run"].unique())
+green = spending.bought(history)
 if bought.empty:
     show.say(
         "This history holds no retries. If your runner does retry, its reports hide that: use "
         "pytest-rerunfailures 16.6.1 or later, or the retry recipe."
     )
-elif not green:
+elif green.empty:
     show.say("No run was green, even with retries.")
 else:
     show.say(
         "Of {green:#green run}, {retried} needed a retry: {share:%}.",
         green=len(green),
-        retried=len(green & retried),
-        share=len(green & retried) / len(green),
+        retried=green.sum(),
+        share=green.mean(),
     )
 
 # %% label="bought"

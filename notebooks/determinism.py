@@ -7,8 +7,9 @@
 # %%
 import pandas as pd
 
-from flakebook import plots, recordings, show
+from flakebook import plots, show
 from flakebook.arithmetic import agreement, rates
+from flakebook.studies import recordings
 
 # %% [markdown]
 # ## One flipped result

@@ -11,8 +11,9 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import pandas as pd
 
-from flakebook import planted, plots, show
+from flakebook import plots, show
 from flakebook.analysis import ranking
+from flakebook.studies import planted
 
 # %% [markdown]
 # ## Small counts

@@ -11,9 +11,10 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import pandas as pd
 
-from flakebook import plots, recordings, show
+from flakebook import plots, show
 from flakebook.analysis import freezing
 from flakebook.arithmetic import rates, voting
+from flakebook.studies import recordings
 
 # %% [markdown]
 # ## One capture is one draw

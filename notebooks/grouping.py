@@ -12,8 +12,9 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import pandas as pd
 
-from flakebook import known_failures, plots, show
+from flakebook import plots, show
 from flakebook.analysis import causes, incidents, runs
+from flakebook.studies import known_failures
 
 # %% [markdown]
 # ## What a signature keeps

@@ -16,9 +16,10 @@ from importlib import resources
 import numpy as np
 import pandas as pd
 
-from flakebook import plots, recordings, show
+from flakebook import plots, show
 from flakebook.analysis import soft_checks
 from flakebook.arithmetic import rates, retries
+from flakebook.studies import recordings
 
 # %% [markdown]
 # ## What a model tends to do

@@ -13,8 +13,9 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 import numpy as np
 import pandas as pd
 
-from flakebook import labelled, plots, recordings, show
+from flakebook import plots, show
 from flakebook.analysis import scores
+from flakebook.studies import labelled, recordings
 
 # %% [markdown]
 # ## The replies and their labels

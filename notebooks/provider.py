@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom, hypergeom
 
-from flakebook import plots, recordings, show
+from flakebook import plots, show
 from flakebook.arithmetic import clean_runs, rates
+from flakebook.studies import recordings
 
 # %% [markdown]
 # ## One test, two faults

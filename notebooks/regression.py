@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 from flakebook import plots, show
 from flakebook.analysis import red_run
 from flakebook.arithmetic import compare, retries
-from flakebook.comparison import Comparison
+from flakebook.comparing.comparison import Comparison
 
 # %% [markdown]
 # ## One rerun, then twenty

@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 import pydantic
 
-from flakebook import labelled, recordings
+from flakebook.studies import labelled, recordings
 
 ROOT = Path(__file__).parents[1]
 TARGET = ROOT / "src" / "flakebook" / "_data" / "checked.csv"

@@ -13,7 +13,7 @@ from typing import Any
 
 from openai import OpenAI
 
-from flakebook import recordings
+from flakebook.studies import recordings
 
 ROOT = Path(__file__).parents[1]
 MAX_TOKENS = 16

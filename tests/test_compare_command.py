@@ -34,7 +34,7 @@ def log(tmp_path, monkeypatch):
     (tmp_path / "repo").mkdir()
     monkeypatch.chdir(tmp_path / "repo")
     monkeypatch.setenv("LOG", str(tmp_path / "log"))
-    monkeypatch.setattr("flakebook.reruns.random", random.Random(1))
+    monkeypatch.setattr("flakebook.comparing.reruns.random", random.Random(1))
     git("init")
     for tag, side in [("old", "b"), ("new", "h")]:
         (tmp_path / "repo/side").write_text(side)
@@ -128,7 +128,7 @@ def test_an_interruption_keeps_the_counts(compare, log, monkeypatch):
         yield False, True
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("flakebook.reruns.pairs", interrupted)
+    monkeypatch.setattr("flakebook.comparing.reruns.pairs", interrupted)
     code, out, _ = compare("old", "new", "--", "true")
     assert code == 3
     assert "--base 0/1 --head 1/1" in out

@@ -89,9 +89,13 @@ class Checkout:
             raise InputError(f"{where}: stopped by signal {-code}")
         if code > CANNOT_RUN:
             cause = "asked to stop" if code > 127 else "could not be started"
-            last_line = "".join(f": {line}" for line in self.output.strip().splitlines()[-1:])
-            raise InputError(f"{where}: {cause} (exit code {code}){last_line}")
+            raise InputError(f"{where}: {cause} (exit code {code}){self.last_words}")
         return None if code == CANNOT_RUN else code == 0
+
+    @property
+    def last_words(self) -> str:
+        """The last line of `output`, ready to end an error message."""
+        return "".join(f": {line[:300]}" for line in self.output.strip().splitlines()[-1:])
 
     def _execute(self, words: list[str], folder: Path) -> int:
         # Python trusts a .pyc whose source has the same size and the same second, as two commits' files may.

@@ -5,7 +5,11 @@ import pandas as pd
 
 OUTCOMES = ("error", "failed", "passed", "skipped", "unknown")
 FAILURES = ("error", "failed")
-KEY = ("run", "job", "test", "trial", "attempt")
+RAN = ("passed", *FAILURES)
+# Lists, because pandas takes a tuple for one column's name. A result is one test in one job: it has one verdict.
+RESULT = ["run", "job", "test"]
+TRIAL = [*RESULT, "trial"]
+KEY = (*TRIAL, "attempt")
 
 # Text repeats so much that categories take a small fraction of the memory, and group faster.
 TYPES = {

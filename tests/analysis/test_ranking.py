@@ -4,8 +4,9 @@ import pytest
 from support.histories import drawn, written
 
 import flakebook as fb
-from flakebook import planted, samples
+from flakebook import samples
 from flakebook.analysis import ranking
+from flakebook.studies import planted
 
 
 def test_each_status():

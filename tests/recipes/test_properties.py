@@ -7,7 +7,7 @@ from support.project import PYTESTS, Project
 from support.provider import Fault, Provider
 
 import flakebook as fb
-from flakebook import labelled
+from flakebook.studies import labelled
 
 TOOLS = {"refund": {"type": "object", "properties": {"order": {"type": "integer"}}, "required": ["order"]}}
 CASES = {

@@ -8,7 +8,7 @@ from flakebook.analysis.ranking import MIN_RUNS, rank
 from flakebook.analysis.runs import reds
 from flakebook.analysis.trials import first_attempts
 from flakebook.history import History
-from flakebook.table import FAILURES, plain
+from flakebook.table import RAN, plain
 
 
 @once_per_history
@@ -26,7 +26,7 @@ def candidates(history: History) -> pd.DataFrame:
     rows, first = history.rows, first_attempts(history)
     named = rows.loc[rows["model"].notna(), "test"].unique()
     suspects = first.loc[first["in_incident"] if len(named) else first["failed"], "test"].unique()
-    ran = rows.loc[rows["outcome"].isin(["passed", *FAILURES]), ["test", "duration_s"]]
+    ran = rows.loc[rows["outcome"].isin(RAN), ["test", "duration_s"]]
     by_test = ran[ran["test"].isin(named) | ran["test"].isin(suspects)].groupby("test")["duration_s"]
     totals = pd.DataFrame({"calls": by_test.size(), "minutes": by_test.sum(min_count=1) / 60})
     totals["reds"] = (
@@ -36,9 +36,7 @@ def candidates(history: History) -> pd.DataFrame:
     found = rank(history).merge(plain(totals.reset_index()), on="test")
     found["advice"] = np.select(
         [
-            # `rank` counts runs since a test's last change, so fewer trials than it ever had means that it changed.
-            found["trials"] + found["incident_failures"] + found["branch_failures"]
-            < first["test"].value_counts().reindex(found["test"]).to_numpy(),
+            found["changed_run"].notna(),
             found["status"] == "broken",
             found["branch_failures"] > 0,
             found["runs"] < MIN_RUNS,

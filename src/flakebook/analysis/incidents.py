@@ -9,7 +9,7 @@ from flakebook.analysis.provider_errors import provider_cause
 from flakebook.analysis.runs import run_order, runs
 from flakebook.analysis.signatures import NO_MESSAGE, TIMED_OUT, Rules, signatures
 from flakebook.history import History
-from flakebook.table import FAILURES, plain
+from flakebook.table import FAILURES, TRIAL, plain
 
 _FALSE_ALARM = 0.01
 _BURST_TESTS, _UNEXPLAINED_TESTS = 3, 5
@@ -17,7 +17,6 @@ _BURST_TESTS, _UNEXPLAINED_TESTS = 3, 5
 _NEVER_STRAY = {"missing key": 1, "bad key": 2, "quota": 2, "retired model": 2}
 # Most failures are plain comparisons, and working out their signatures would be most of the cost.
 _NEVER_THE_PROVIDER = [(r"\AAssertionError: (?:assert|expected)\b", "comparison")]
-_TRIAL = ["run", "job", "test", "trial"]
 _EDGE = 0.05
 _GAP_RUNS, _GAP_TIME = 2, np.timedelta64(1, "h")
 
@@ -33,7 +32,7 @@ def incidents(history: History) -> pd.DataFrame:
     """
     rows = incident_rows(history).sort_values("order", kind="stable")
     found = (
-        rows.assign(first=~rows.duplicated(_TRIAL))
+        rows.assign(first=~rows.duplicated(TRIAL))
         .groupby(["incident", "signature"], sort=False)
         .agg(
             start=("started_at", "min"),
@@ -57,7 +56,7 @@ def signed_failures(history: History, rules: Rules = ()) -> pd.DataFrame:
     rows = history.rows[history.rows["outcome"].isin(FAILURES)]
     messages = rows["message"]
     if messages.isna().any() and messages.notna().any():
-        trials = rows.sort_values("attempt", kind="stable").groupby(_TRIAL, sort=False)
+        trials = rows.sort_values("attempt", kind="stable").groupby(TRIAL, sort=False)
         messages = trials["message"].bfill().reindex(rows.index)
     codes, distinct = pd.factorize(messages, use_na_sentinel=False)
     return rows.assign(signature=pd.Categorical(signatures(distinct, rules)).take(codes))

@@ -11,9 +11,9 @@ from flakebook.analysis.flake_rates import rate_of
 from flakebook.analysis.incidents import incident_rows
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.runs import on_main, reds, runs
-from flakebook.analysis.trials import TRIAL, among, counted, first_attempts, first_attempts_in
+from flakebook.analysis.trials import among, counted, first_attempts, first_attempts_in
 from flakebook.history import History
-from flakebook.table import FAILURES
+from flakebook.table import FAILURES, RESULT, TRIAL
 
 MIN_RUNS = 10
 FLAKING = ("flaky", "worsened")
@@ -138,7 +138,7 @@ def _measure(history: History, rows: pd.DataFrame, needed: float) -> pd.DataFram
     failed = now[now["failed"]]
     judged = now["main"] | ~now["code"].isin(now.loc[now["main"], "code"].unique())
     passed = now.loc[judged & (~now["failed"] | now["recovered"]), "code"].unique()
-    red = failed[among(failed, reds(history), ["run", "job", "test"])]
+    red = failed[among(failed, reds(history), RESULT)]
     lost = rows[rows["outcome"].isin(FAILURES)].merge(failed[[*TRIAL, "code"]].drop_duplicates())
     # Some reports give no time for an attempt that was retried, so the test's usual time stands in.
     usual_s = rows["duration_s"].groupby(rows["test"].cat.codes).mean()

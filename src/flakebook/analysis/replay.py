@@ -10,10 +10,9 @@ from flakebook.analysis.runs import run_order, runs
 from flakebook.analysis.spending import results_per_run
 from flakebook.arithmetic import voting
 from flakebook.history import History
-from flakebook.table import FAILURES
+from flakebook.table import FAILURES, RAN, RESULT
 
 MIN_RUNS = 3 * ranking.MIN_RUNS
-_RESULT = ["run", "job", "test"]
 
 
 @dataclass
@@ -49,19 +48,19 @@ def score(history: History, steps: pd.DataFrame, *, since: int) -> Replay:
     """Apply `steps` to the runs from `since` on. A fix earns nothing: no record says when it would have landed."""
     builds = spending.judged(history).query("order >= @since")
     rows = history.rows
-    rows = rows[rows["run"].isin(builds["run"]) & rows["outcome"].isin(["passed", *FAILURES])]
+    rows = rows[rows["run"].isin(builds["run"]) & rows["outcome"].isin(RAN)]
     rows = rows.assign(call=rows["model"].notna() | history.rows["model"].isna().all())
     before = results_per_run(history).query("failed")
-    before = before.loc[before["run"].isin(builds["run"]), [*_RESULT, "broken"]].assign(red=1.0)
+    before = before.loc[before["run"].isin(builds["run"]), [*RESULT, "broken"]].assign(red=1.0)
 
     changed = steps[steps["step"] != "fix"]
     after, calls = [before[~before["test"].isin(changed["test"])]], float(rows["call"].sum())
     for step in changed[changed["step"] != "quarantine"].to_dict("records"):
         own = rows[rows["test"] == step["test"]].sort_values(["trial", "attempt"], kind="stable")
-        own = own.merge(before[[*_RESULT, "broken"]], how="left")
+        own = own.merge(before[[*RESULT, "broken"]], how="left")
         own["broken"] = own["broken"].eq(True)
         if step["step"] == "release":
-            last = own.drop_duplicates([*_RESULT, "trial"], keep="last")
+            last = own.drop_duplicates([*RESULT, "trial"], keep="last")
             failed = last["verdict"].fillna(last["outcome"]).isin(FAILURES)
             after.append(last[failed].assign(red=1.0))
         else:
@@ -100,9 +99,9 @@ def _drawn(rows: pd.DataFrame, *, k: int, n: int, fail_rate: float) -> pd.DataFr
         green = voting.pass_chance(k=wanted, n=left, pass_rate=1 - fail_rate)
         return 1 - green, draws + voting.expected_calls(k=wanted, n=left, pass_rate=1 - fail_rate)
 
-    each = rows.assign(passed=rows["outcome"] == "passed").groupby(_RESULT)["passed"]
+    each = rows.assign(passed=rows["outcome"] == "passed").groupby(RESULT)["passed"]
     rows = rows.assign(passes=each.cumsum(), draws=each.cumcount() + 1)
     decided = (rows["passes"] >= k) | (rows["draws"] - rows["passes"] > n - k)
-    last = pd.concat([rows[decided], rows.drop_duplicates(_RESULT, keep="last")]).drop_duplicates(_RESULT)
+    last = pd.concat([rows[decided], rows.drop_duplicates(RESULT, keep="last")]).drop_duplicates(RESULT)
     ends = [rest(*state) for state in zip(last["passes"], last["draws"], last["broken"], strict=True)]
     return last.join(pd.DataFrame(ends, index=last.index, columns=["red", "calls"], dtype=float))

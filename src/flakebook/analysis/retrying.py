@@ -4,17 +4,17 @@ import pandas as pd
 
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.ranking import FLAKING, current, rank
-from flakebook.analysis.trials import TRIAL, first_attempts
+from flakebook.analysis.trials import first_attempts
 from flakebook.arithmetic import rates, retries
 from flakebook.history import History
-from flakebook.table import FAILURES, plain
+from flakebook.table import RAN, TRIAL, plain
 
 
 def first_retries(history: History, first: pd.DataFrame | None = None) -> pd.DataFrame:
     """Failed first attempts (all, or those in `first`) that were retried, with `failed_again`."""
     first = first_attempts(history) if first is None else first
     rows = history.rows
-    second = rows[(rows["attempt"] == 2) & rows["outcome"].isin(["passed", *FAILURES])]
+    second = rows[(rows["attempt"] == 2) & rows["outcome"].isin(RAN)]
     return first[first["failed"]].merge(second[TRIAL].assign(failed_again=second["outcome"] != "passed"))
 
 

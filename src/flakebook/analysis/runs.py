@@ -5,7 +5,7 @@ import pandas as pd
 
 from flakebook.analysis.memo import once_per_history
 from flakebook.history import History
-from flakebook.table import FAILURES
+from flakebook.table import FAILURES, RESULT, TRIAL
 
 
 @once_per_history
@@ -47,9 +47,8 @@ def on_main(history: History, rows: pd.DataFrame) -> pd.Series:
 def reds(history: History) -> pd.DataFrame:
     """The last row of each test that turned a job red. Where no verdict is known, that row's outcome stands in."""
     rows = history.rows
-    key = ["run", "job", "test"]
     failed = rows["verdict"].isin(FAILURES) | (rows["verdict"].isna() & rows["outcome"].isin(FAILURES))
     # Only a retry can come after a failure, so no other row needs to be looked at.
     suspects = rows.loc[failed | (rows["attempt"] > 1)].sort_values(["trial", "attempt"], kind="stable")
-    last = suspects.drop_duplicates([*key, "trial"], keep="last")
-    return last[failed[last.index] & last["blocking"]].drop_duplicates(key, keep="last").sort_index()
+    last = suspects.drop_duplicates(TRIAL, keep="last")
+    return last[failed[last.index] & last["blocking"]].drop_duplicates(RESULT, keep="last").sort_index()

@@ -10,9 +10,8 @@ from flakebook.analysis.runs import on_main, reds, run_order, runs
 from flakebook.analysis.trials import among, first_attempts
 from flakebook.arithmetic import rates
 from flakebook.history import History
-from flakebook.table import FAILURES, plain
+from flakebook.table import RAN, RESULT, plain
 
-_RESULT = ["run", "job", "test"]
 _STREAK, _TOO_UNLIKELY = 3, 0.01
 
 
@@ -41,6 +40,13 @@ def red_rate(some: pd.DataFrame) -> dict[str, float]:
     low, high = rates.interval(failures=red, trials=total)
     rate = red / total if total else np.nan
     return {"runs": total, "reds": red, "rate": rate, "low": float(low), "high": float(high)}
+
+
+def bought(history: History) -> pd.Series:
+    """For each green build, whether a blocking test needed a retry to pass."""
+    first, found = first_attempts(history), builds(history)
+    green = found.loc[found["cause"] == "green", "run"]
+    return green.isin(first.loc[first["recovered"] & first["blocking"], "run"])
 
 
 def forecast(history: History, *, periods: int = 6, least: int = 20) -> pd.DataFrame:
@@ -99,7 +105,7 @@ def doubled(history: History) -> pd.DataFrame:
 
 def _blocking(history: History) -> pd.DataFrame:
     rows = history.rows
-    return rows.loc[rows["blocking"] & rows["outcome"].isin(["passed", *FAILURES]), [*_RESULT]]
+    return rows.loc[rows["blocking"] & rows["outcome"].isin(RAN), RESULT]
 
 
 def _chances(history: History) -> pd.DataFrame:
@@ -113,15 +119,15 @@ def results_per_run(history: History) -> pd.DataFrame:
     """Each blocking verdict of the tests that were ever red. A failed one is `incident`, `broken` or `chance`."""
     red, ran = reds(history), _blocking(history)
     ran = ran[ran["test"].isin(red["test"].unique())]
-    found = pd.concat([red[_RESULT].assign(failed=True), ran.assign(failed=False)]).drop_duplicates(_RESULT)
+    found = pd.concat([red[RESULT].assign(failed=True), ran.assign(failed=False)]).drop_duplicates(RESULT)
     found = found.assign(order=run_order(history, found)).sort_values("order", ignore_index=True)
 
     first, now, ranked = first_attempts(history), ranking.current(history), ranking.rank(history)
     still_broken = now[now["test"].isin(ranked.loc[ranked["status"] == "broken", "test"])]
-    found["incident"] = among(found, incident_rows(history), _RESULT)
+    found["incident"] = among(found, incident_rows(history), RESULT)
     # Branches inherit what is broken on main, so the date decides and not the branch.
     since = found["test"].map(still_broken.groupby("test")["order"].min()).astype(float)
-    broken = among(found, first[first["branch_broke"]], _RESULT) | (
+    broken = among(found, first[first["branch_broke"]], RESULT) | (
         found["failed"] & (found["order"] >= since)
     )
     spells = _broken_spells(history, found[~found["incident"]])

@@ -8,9 +8,8 @@ from flakebook.analysis.incidents import incident_rows
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.runs import on_main, run_order
 from flakebook.history import History
-from flakebook.table import FAILURES
+from flakebook.table import RAN, TRIAL
 
-TRIAL = ["run", "job", "test", "trial"]
 _TOO_UNLIKELY = 0.001
 _MANY_SPELLS = 4
 
@@ -27,7 +26,7 @@ def first_attempts(history: History) -> pd.DataFrame:
 
 def first_attempts_in(history: History, rows: pd.DataFrame) -> pd.DataFrame:
     """`first_attempts`, unsorted, for a part of the table that holds every row of its tests."""
-    first = rows[(rows["attempt"] == 1) & rows["outcome"].isin(["passed", *FAILURES])]
+    first = rows[(rows["attempt"] == 1) & rows["outcome"].isin(RAN)]
     first = first.assign(order=run_order(history, first), failed=first["outcome"] != "passed")
     retried_to_pass = rows[(rows["attempt"] > 1) & (rows["outcome"] == "passed")]
     first["recovered"] = among(first, retried_to_pass, TRIAL)

@@ -10,11 +10,10 @@ from flakebook.analysis.provider_errors import provider_cause
 from flakebook.analysis.runs import reds
 from flakebook.analysis.signatures import NO_MESSAGE, TIMED_OUT
 from flakebook.history import History
-from flakebook.table import plain
+from flakebook.table import RESULT, plain
 
 OTHER, UNKNOWN, TIMEOUT = "other failure", "no message", "timeout"
 ENOUGH_ANSWERS = 20
-_TEST = ["run", "job", "test"]
 
 
 @once_per_history
@@ -33,8 +32,8 @@ def red_builds(history: History) -> pd.DataFrame:
     `alone` marks a run's only cause. `unanswered` marks every row of a run that had only provider errors and timeouts.
     """
     last = _failures(history).sort_values(["trial", "attempt"], kind="stable")
-    last = last.drop_duplicates(_TEST, keep="last")[[*_TEST, "cause"]]
-    found = reds(history)[_TEST].merge(last, how="left", on=_TEST)
+    last = last.drop_duplicates(RESULT, keep="last")[[*RESULT, "cause"]]
+    found = reds(history)[RESULT].merge(last, how="left", on=RESULT)
     found = found[["run", "cause"]].fillna({"cause": UNKNOWN}).drop_duplicates(ignore_index=True)
     return found.assign(
         alone=~found["run"].duplicated(keep=False),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from flakebook.arithmetic import clean_runs
 from flakebook.arithmetic.rates import check_rate
 
 
@@ -26,4 +27,4 @@ def draws_needed(*, odd_rate: float, miss: float) -> int:
     check_rate(odd_rate=odd_rate, miss=miss)
     if not odd_rate or not miss:
         raise ValueError("odd_rate and miss must be above 0: no number of draws proves determinism")
-    return 2 if odd_rate == 1 else max(2, math.ceil(math.log(miss) / math.log1p(-odd_rate) - 1e-9))
+    return 2 if 1 in (odd_rate, miss) else max(2, clean_runs.needed(fail_rate=odd_rate, confidence=1 - miss))

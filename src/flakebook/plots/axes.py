@@ -46,5 +46,10 @@ def canvas(
     if dates:
         locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        # The usual offset names the last tick's month, which reads as if it covered the whole axis.
+        offsets = ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"]
+        formats = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"]
+        starts = ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"]
+        dated = ConciseDateFormatter(locator, None, formats, offsets, starts)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_formatter(dated)
     return figure, axes

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from flakebook import recordings
 from flakebook.analysis.scores import thresholds
 from flakebook.arithmetic.rates import interval
+from flakebook.studies import recordings
 
 KEY = ["task", "prompt", "sample"]
 _DATA = resources.files("flakebook") / "_data"

@@ -36,7 +36,7 @@ def pairs(
                 if dropped == _MOST_DROPPED:
                     raise CannotRun(
                         f"the command cannot run on {commit[:10]} (exit code 125, or no such folder), "
-                        f"and {dropped} pairs in a row were dropped{_last_line(checkout)}"
+                        f"and {dropped} pairs in a row were dropped{checkout.last_words}"
                     )
                 yield None
                 continue
@@ -44,10 +44,6 @@ def pairs(
             # A missing key or a mistyped test fails on both commits alike, and must not end as "no regression".
             if counted == _HOPELESS_PAIRS and not passes:
                 raise InputError(
-                    f"the command never passed on either commit, in {counted} runs of each{_last_line(second)}"
+                    f"the command never passed on either commit, in {counted} runs of each{second.last_words}"
                 )
             yield not passed[0], not passed[1]
-
-
-def _last_line(checkout: git.Checkout) -> str:
-    return "".join(f": {line[:300]}" for line in checkout.output.strip().splitlines()[-1:])

@@ -3,7 +3,7 @@ from openai import OpenAI
 from support import recorded
 from support.provider import Provider
 
-from flakebook import recordings
+from flakebook.studies import recordings
 
 
 def test_the_recordings_answer_the_prompts_that_the_script_now_holds():

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
-from flakebook import labelled
+from flakebook.studies import labelled
 
 
 def test_the_stored_verdicts_are_the_recipes():
