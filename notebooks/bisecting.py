@@ -10,14 +10,11 @@ import flakebook as fb
 history = fb.choose(None)  # for your own history: fb.choose("reports/")
 
 # %%
-import re
-import shlex
-
 import numpy as np
 import pandas as pd
 
-from flakebook import plots, show, words
-from flakebook.analysis import ranking, runs, trials
+from flakebook import plots, show, snippets
+from flakebook.analysis import ranking, suspects
 from flakebook.arithmetic import bisect, rates, voting
 
 # %% [markdown]
@@ -172,12 +169,12 @@ show.say(
 # %% [markdown] report=60
 # ## Which commits to search
 #
-# A history dates a change only roughly, so each search below starts well before it and ends well after it, on the
-# main branch. Run it in your repository. Replace `reports/` with the path of this history, and make sure that
-# the command after `--` runs that one test once, with retries off.
+# A history dates a rise only roughly, so its search starts well before it and ends well after it, on the main branch.
+# A break needs only a few commits. Run each command in your repository. Replace `reports/` with the path of this
+# history, and make sure that the command after `--` runs that one test once, with retries off.
 
 # %% label="commands"
-MARGIN, MOST = 50, 5  # runs on main on each side of the change; tests shown
+MOST = 5
 worse = ranking.rank(history).query("status in ['worsened', 'broken']")
 changed = worse[worse["fail_rate_before"].notna()]
 if worse.empty:
@@ -187,28 +184,16 @@ elif len(changed) < len(worse):
         "This history has no good commit for {tests:tests}. Find an older one to start from.",
         tests=worse["test"].drop(changed.index),
     )
-first = trials.first_attempts(history)
-first = first[first["test"].isin(changed["test"].head(MOST)) & first["commit"].notna()]
-on_main = first[runs.on_main(history, first)].drop_duplicates(["test", "order"])
-order = runs.runs(history).set_index("run")["order"]
-for row in changed.head(MOST).to_dict("records"):
-    own = on_main[on_main["test"] == row["test"]]
-    earlier = own.loc[own["order"] < order[row["changed_run"]], "commit"].tail(MARGIN)
-    # The command counts failures from the bad commit on, so at least half of the later runs are left for that.
-    later = own.loc[own["order"] >= order[row["changed_run"]], "commit"]
+for row in suspects.around_change(history, changed.head(MOST)).to_dict("records"):
     rise = "{test:test} went from {fail_rate_before:%} failures to {fail_rate:%}"
-    if earlier.empty or later.empty:
-        show.say(rise + ", but its runs lack commits. Record each run's commit to get a range.", **row)
-    elif (good := earlier.iloc[0]) == (bad := later.iloc[min(MARGIN, len(later) // 2)]):
-        show.say(rise + " on one commit. Look at the provider and the model, not the code.", **row)
+    if pd.notna(row["new_model"]):
+        rise += ", at about the time that its model changed to {new_model:code}"
+    if pd.isna(row["good_commit"]):
+        show.say(rise + ". Its runs lack commits: record them to get a range.", **row)
+    elif row["good_commit"] == row["bad_commit"]:
+        show.say(rise + ". The commit stayed the same, so look at the provider and the model.", **row)
     else:
-        name = words.split_id(row["test"])[1]
-        command = f"pytest -k {name}" if re.fullmatch(r"test_\w+", name) else "./run-this-test.sh"
-        ends = shlex.join(commit[:12] for commit in (good, bad))
         show.say(rise + ".", **row)
-        show.code(
-            f"flakebook bisect {ends} --history reports/ \\\n  --test {shlex.quote(row['test'])} \\\n  -- {command}",
-            "sh",
-        )
+        show.code(*snippets.bisect(row))
 if len(changed) > MOST:
     show.say("That leaves {tests:tests}.", tests=changed["test"].iloc[MOST:])

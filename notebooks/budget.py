@@ -261,7 +261,10 @@ pairs = again.groupby(["job", "repeats"]).agg(runs=("run", "size"), tests=("test
 if pairs.empty:
     show.say("No blocking test ran in two named jobs of one run.")
 for pair in pairs.sort_values("runs", ascending=False).head(3).to_dict("records"):
-    show.say("In {runs:#run}, {job:code} repeated up to {tests:#test} that {repeats:code} also ran.", **pair)
+    show.say(
+        "In {runs:#run}, {job:code} repeated up to {tests:#blocking test} that {repeats:code} also ran.",
+        **pair,
+    )
 if len(pairs) > 3:
     show.say("So did {more:#more pair} of jobs.", more=len(pairs) - 3)
 counted = spending.judged(history)

@@ -128,8 +128,8 @@ else:
 
 # %% label="left_out"
 show.say(
-    "These figures leave out {incidents:#failure} in provider incidents, and {branches} on branches that simply broke "
-    "a test.",
+    "In the runs that they cover, these figures leave out {incidents:#failure} in provider incidents, and {branches} "
+    "on branches that simply broke a test.",
     incidents=ranked["incident_failures"].sum(),
     branches=ranked["branch_failures"].sum(),
 )

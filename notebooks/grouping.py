@@ -170,6 +170,9 @@ if not split.empty:
         limit=6,
     )
 
+# %% [markdown]
+# These tests have more than one recurring signature:
+
 # %% label="two"
 several = split.query("recurs and problems > 1").sort_values("test", kind="stable")
 if not several.empty:

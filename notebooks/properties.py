@@ -177,7 +177,7 @@ show.table(judged, {"Check": "{check}\nthreshold {threshold}"} | COLUMNS)
 # ## Thresholds for judged tests
 #
 # Each test's threshold comes from its own first-attempt scores on main: the highest that a new score should fall
-# under at most `FALSE_ALARM` of the time. It assumes that higher is better, and that those runs were healthy. With few
+# under only rarely, as a false alarm. It assumes that higher is better, and that those runs were healthy. With few
 # scores, even the lowest cannot promise that rate, and the table gives the rate that it can.
 
 # %% label="scored"

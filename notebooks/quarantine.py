@@ -85,7 +85,7 @@ show.say(
 #
 # A candidate fails at a steady rate, and often enough to turn builds red despite any retries. A red build is removed
 # only when every test that blocked it is in quarantine, so each test is credited with the builds that turn green once
-# it joins those above it.
+# it joins those above it. Quarantine is the last resort: take more attempts or a vote where either is enough.
 
 # %% label="saving"
 REDS_PER_100_RUNS, CAP = 1, 10
@@ -124,7 +124,7 @@ if not entering.empty:
         {
             "Test": "{test:test}",
             "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
-            "Builds it blocked": "{red_runs}",
+            "Builds it blocked\nincidents too": "{red_runs}",
             "Red builds removed": "{removed}",
         },
     )

@@ -157,7 +157,7 @@ show.say(
 # is enough, so the test needs a fix or a quarantine.
 
 # %% label="needed"
-TARGET, MOST = 0.005, 5
+TARGET, MOST = retrying.TARGET, retrying.MOST_ATTEMPTS  # or your own, such as 0.001, 3
 needed = retrying.attempts_per_test(history, target=TARGET, most=MOST)
 worsened, needed = needed.query("status == 'worsened'"), needed.query("status != 'worsened'")
 if not worsened.empty:

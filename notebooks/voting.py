@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from flakebook import plots, show
-from flakebook.analysis import ranking, votes
+from flakebook.analysis import plan, ranking, votes
 from flakebook.arithmetic import voting
 
 # %% [markdown]
@@ -247,7 +247,8 @@ show.say(
 # ## A vote for each flaky test
 #
 # Each vote is the smallest that catches the drop named below, within its error rates. It is sized for the top of
-# the flake rate's interval, so it tends to shrink as the history grows. "Calls" is the mean per build at today's rate.
+# the flake rate's interval, so it tends to shrink as the history grows. The cheaper vote beside it allows more misses,
+# which is enough where a regression may be caught one build late. That is the one which the report's plan proposes.
 
 # %% label="advice"
 TARGETS, MOST = {"broken_pass": 0.5, "false_alarm": 0.01, "miss": 0.05}, 40
@@ -267,14 +268,16 @@ else:
 
 # %% label="per_test"
 if not affordable.empty:
+    cheaper = votes.votes_per_test(history, **plan.VOTE, most=MOST)
+    strict, loose = (f"{100 * targets['miss']:g}% misses\nand mean calls" for targets in (TARGETS, plan.VOTE))
     # \xa0 is a space that a narrow screen will not break.
     show.table(
-        affordable,
+        affordable.merge(cheaper[["test", "k", "n", "calls"]], on="test", suffixes=("", "_cheap")),
         {
             "Test": "{test:test}",
             "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
-            "Vote": "{k}\xa0of\xa0{n}",
-            "Calls": "{calls:.1f}",
+            f"Vote, {strict}": "{k}\xa0of\xa0{n}\n{calls:.1f}",
+            f"Cheaper, {loose}": "{k_cheap}\xa0of\xa0{n_cheap}\n{calls_cheap:.1f}",
         },
         limit=30,
     )

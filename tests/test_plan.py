@@ -1,6 +1,5 @@
-"""The report's opening, built in-process: the steps, their snippets, the replay and the summary."""
+"""The report's opening, built in-process: the steps, the replay and the summary."""
 
-import ast
 import shlex
 
 import lxml.html
@@ -12,10 +11,10 @@ from support.command import flakebook
 from support.histories import drawn, written
 
 import flakebook as fb
-from flakebook.analysis import plan, replay
+from flakebook import snippets
+from flakebook.analysis import plan, quarantining, replay, suspects
 from flakebook.analysis.runs import runs
 from flakebook.report import opening
-from flakebook.report.snippets import snippet
 from flakebook.samples import truth
 
 
@@ -36,9 +35,61 @@ def test_the_sample_gets_the_steps_that_were_planted():
 
 
 def test_each_rate_gets_the_cheapest_step_that_works():
-    # Three attempts are enough up to 17%, and a vote is affordable up to 19%.
-    history = drawn({"mild": 0.05, "worse": 0.177, "hopeless": 0.45, "steady": 0}, runs=6000)
-    assert steps(history) == {"hopeless": "quarantine", "worse": "vote", "mild": "retry"}
+    # Three attempts are enough up to 17%, a vote is affordable up to 19%, and five attempts are enough up to 34%.
+    rates = {"mild": 0.05, "worse": 0.177, "bad": 0.28, "hopeless": 0.45, "steady": 0}
+    found = plan.actions(drawn(rates, runs=6000)).set_index("test")
+    assert found["step"].to_dict() == {
+        "hopeless": "quarantine",
+        "bad": "retry",
+        "worse": "vote",
+        "mild": "retry",
+    }
+    assert found.loc[["mild", "bad"], "n"].tolist() == [2, 5]
+
+
+def test_a_step_that_has_been_taken_is_not_asked_for_again():
+    before = "F P P P P P P P P P " * 10
+    assert steps(written({"a": before})) == {"a": "retry"}
+    assert steps(written({"a": before + "FP P P P P P P P P P " * 2})) == {}
+
+    # Two attempts were not enough, and only the reds since then are the evidence for a third.
+    found = plan.actions(written({"a": before + ("FF " + "P " * 9 + "FP " + "P " * 9) * 3})).iloc[0]
+    assert found[["step", "attempts_now", "n", "reds", "runs"]].tolist() == ["retry", 2, 3, 3, 69]
+
+
+def test_a_vote_that_has_been_enlarged_is_not_asked_for_again():
+    def voted(*parts):
+        rng, rows, run = np.random.default_rng(3), [], 0
+        for k, n, count in parts:
+            for _ in range(count):
+                run, made = run + 1, []
+                while sum(made) < k and made.count(False) <= n - k:
+                    made.append(rng.random() >= 0.15)
+                verdict = "passed" if sum(made) == k else "failed"
+                outcomes = enumerate(np.where(made, "passed", "failed"), 1)
+                rows += [(run, "a", trial, outcome, verdict) for trial, outcome in outcomes]
+        return fb.History(pd.DataFrame(rows, columns=["run", "test", "trial", "outcome", "verdict"]))
+
+    advice = plan.actions(voted((4, 5, 300))).iloc[0]
+    assert advice["step"] == "vote"
+    assert steps(voted((4, 5, 300), (int(advice["k"]), int(advice["n"]), 20))) == {}
+
+
+def test_one_odd_red_does_not_wipe_out_the_others():
+    history = written({"a": ("FF " + "P " * 8 + "FP ") * 10 + "F P FP"})
+    assert plan.actions(history)[["reds", "runs"]].to_numpy().tolist() == [[10, 103]]
+
+
+def test_a_slow_test_gets_time_and_not_more_calls():
+    seconds = np.random.default_rng(0).lognormal(np.log(20), 0.35, 400)
+    history = written(
+        {"a": " ".join(np.where(seconds > 30, "F", "P"))},
+        duration_s=seconds.clip(max=30),
+        message=np.where(seconds > 30, "Failed: Timeout (>30.0s) from pytest-timeout.", None),
+    )
+    found = plan.actions(history).iloc[0]
+    assert found["step"] == "timeout"
+    assert found["suggested"] == pytest.approx(20 * np.exp(0.35 * 3.09), rel=0.15)
 
 
 def step(test, kind, k=np.nan, n=np.nan, fail_rate=0.25):
@@ -90,30 +141,13 @@ def test_retries_do_not_rescue_a_broken_test():
     assert found.totals["after"].to_dict() == {"red": 20, "chance": 0, "calls": 60}
 
 
-@pytest.mark.parametrize(
-    ("action", "python", "typescript"),
-    [
-        (("retry", 1, 3), "@pytest.mark.flaky(reruns=2)", "{ retry: 2 }"),
-        (("vote", 4, 6), "@pytest.mark.k_of_n(k=4, n=6)", "kOfN({ k: 4, n: 6 })"),
-        (("quarantine",), 'reason="fails 25% of', "quarantine(task, {"),
-    ],
-)
-def test_snippets_follow_the_runner(action, python, typescript):
-    code = snippet(step("tests.test_desk::test_refund[en]", *action)).text
-    assert python in code
-    assert ast.parse(code).body[0].name == "test_refund"
-    code = snippet(step('desk.test.ts::triage > says "no"', *action)).text
-    assert typescript in code
-    assert r'test("says \"no\"", ' in code
-
-
 def test_names_stay_text_in_the_summary_and_in_commands():
     name = "<img src=x> ``` @team *$(id)* {a}'"
-    history = written({name: "F " * 12})
+    history = written({f"test_a.py::{name}": "F " * 12}, message=[f"ValueError: {name}"] * 12)
     page = lxml.html.fromstring(MarkdownIt("commonmark").render(opening.markdown(history)))
     assert page.xpath("//h3/code/text()") == [name]
     assert not page.xpath("//img | //em")
-    assert shlex.split(page.xpath("//pre/code/text()")[0]) == ["pytest", "-k", name]
+    assert shlex.split(page.xpath("//pre/code/text()")[0]) == ["pytest", f"test_a.py::{name}"]
     assert not lxml.html.fromstring(opening.html(history)).xpath("//img")
 
 
@@ -148,3 +182,21 @@ def test_the_commits_listed_for_a_regression_hold_the_planted_one():
     for fix in fixes.itertuples():
         culprit = main.index(planted[fix.test]["commit"])
         assert main.index(fix.good_commit) < culprit <= main.index(fix.bad_commit)
+
+
+def test_a_new_model_is_suspected_only_where_it_was_the_cause():
+    history = fb.sample()
+    found = suspects.around_change(history, quarantining.regressions(history)).set_index("test")
+    assert found["new_model"].dropna().to_dict() == {
+        "tests.test_extract::test_currency_code": "chat-small-2026-06"
+    }
+    commands = [snippets.bisect(row).text for row in found.reset_index().to_dict("records")]
+    assert ["--history" in command for command in commands] == found["new_model"].isna().tolist()
+
+
+def test_a_break_just_after_chance_failures_keeps_its_commit_in_range():
+    commits = [f"{n:07x}" for n in range(80)]
+    history = written({"a": "P P P P F " * 11 + "P P P F F " + "F " * 20}, commit=commits)
+    fix = plan.actions(history).iloc[0]
+    assert commits.index(fix["good_commit"]) == 57
+    assert 60 <= commits.index(fix["bad_commit"]) < 65

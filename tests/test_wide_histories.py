@@ -5,7 +5,7 @@ import pytest
 from support.histories import written
 
 import flakebook as fb
-from flakebook import notebooks, show
+from flakebook import show
 from flakebook.report import opening, sections
 
 KNOWN = {
@@ -34,11 +34,10 @@ def test_each_section_says_something(case, monkeypatch):
     odd, usual, columns = CASES[case]
     history = written(odd | {f"t{n}": usual for n in range(150)}, **columns)
     assert "At a glance" in opening.html(history)
-    for name, path in notebooks.sources().items():
-        if section := sections._section(name, notebooks.read(path)):
-            shown, names = [], {"fb": fb, "history": history}
-            monkeypatch.setattr(show, "_emit", lambda html, parts, shown=shown: shown.append(html))
-            for cell in [section.imports, *section.cells]:
-                if cell.cell_type == "code":
-                    exec(cell.source, names)
-            assert shown, name
+    for section in sections.find():
+        shown, names = [], {"fb": fb, "history": history}
+        monkeypatch.setattr(show, "_emit", lambda html, parts, shown=shown: shown.append(html))
+        for cell in [section.imports, *section.cells]:
+            if cell.cell_type == "code":
+                exec(cell.source, names)
+        assert shown, section.name

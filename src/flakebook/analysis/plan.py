@@ -1,22 +1,27 @@
 """The few steps that would save a team the most red builds."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from flakebook.analysis import quarantining, ranking
+from flakebook.analysis import allowances, quarantining, ranking, retrying, suspects, unanswered
 from flakebook.analysis.memo import once_per_history
-from flakebook.analysis.retrying import attempts_per_test
-from flakebook.analysis.runs import on_main, runs
+from flakebook.analysis.provider_errors import provider_cause
+from flakebook.analysis.signatures import NO_MESSAGE, TIMED_OUT, signatures
 from flakebook.analysis.votes import votes_per_test
 from flakebook.arithmetic import voting
 from flakebook.history import History
+from flakebook.table import plain
 
 STEPS = 5
-BROKEN_PASS = 0.5
-_TARGET, _MOST_ATTEMPTS, _MOST_DRAWS = 0.005, 3, 25
 # A regression lasts for many builds, so a vote that misses it in one build of five is enough, and far cheaper.
-_VOTE = {"broken_pass": BROKEN_PASS, "false_alarm": 0.01, "miss": 0.2}
-_SUSPECTS = 12  # commits on each side: a rise in a rate, unlike a break, can be dated only roughly
+VOTE = {"broken_pass": 0.5, "false_alarm": 0.01, "miss": 0.2}
+MENDS = ("fix", "timeout")
+_FEW_ATTEMPTS, _MOST_DRAWS = 3, 25
+# Red builds per 100 runs that a step must save. A vote costs many calls, and a quarantine costs a check.
+_WORTH = {"timeout": 0.1, "retry": 0.1, "vote": 1, "quarantine": 1}
+_MESSAGES_READ = 200
 
 
 @once_per_history
@@ -24,48 +29,75 @@ def actions(history: History) -> pd.DataFrame:
     """Up to `STEPS` steps, the one that saves most first, and then one release if a test has earned it.
 
     Returns:
-        `rank`'s rows, with the `step` (fix, retry, vote, quarantine or release) and the red builds per 100 runs that
-        it `saves`. A retry or a vote needs `k` passes in `n` draws. A quarantine has its `obstacle` to a vote, a
-        release its clean `streak`, and a fix the `good_commit` and `bad_commit` on main around the change. `reds`
-        counts the test's `runs` that it turned red.
+        `rank`'s rows, with the `step` and the red builds per 100 runs that it `saves`. `reds` counts the test's `runs`
+        that it turned red, and `signature` is its commonest failure. A `fix` has the columns of
+        `suspects.around_change`, and a `timeout` its present `limit` and the one `suggested`. A `retry` or a `vote`
+        needs `k` passes in `n` draws, where the test makes `calls` now. A `quarantine` has its `obstacle` to a vote,
+        and a `release` its clean `streak`.
     """
-    fixes = quarantining.regressions(history)
-    fixes = fixes.assign(step="fix", saves=fixes["reds_per_100_runs"])
+    fixes = quarantining.regressions(history).head(STEPS)
+    fixes = suspects.around_change(history, fixes.merge(_commonest(history, fixes["test"]), how="left"))
+    # The score counts ten imagined green runs; the evidence should not.
+    reds = (fixes["reds_per_100_runs"] * (fixes["runs"] + ranking.MIN_RUNS) / 100).round()
+    fixes = fixes.assign(step="fix", saves=fixes["reds_per_100_runs"], reds=reds)
     best = pd.concat([fixes, _flakes(history)]).sort_values("saves", ascending=False, kind="stable")
     earned = quarantining.releases(history).query("earned").head(1)
     release = ranking.rank(history).merge(earned[["test", "streak"]]).assign(step="release", saves=0.0)
-    found = pd.concat([best.head(STEPS), release], ignore_index=True)
-
-    known = runs(history)
-    main = known[on_main(history, known)]
-    commits = pd.Index(main["commit"].dropna().astype("str").unique())
-    place = commits.get_indexer(found["changed_commit"])
-    reach = np.where(found["status"] == "worsened", _SUSPECTS, 0)
-    for end, step in (("good_commit", -1 - reach), ("bad_commit", reach)):
-        found[end] = commits.take(
-            np.where(place > 0, (place + step).clip(0, len(commits) - 1), -1), fill_value=np.nan
-        )
-    # The score counts ten imagined green runs; the evidence should not.
-    reds = (found["reds_per_100_runs"] * (found["runs"] + ranking.MIN_RUNS) / 100).round()
-    return found.assign(reds=reds)
+    return pd.concat([best.head(STEPS), release], ignore_index=True)
 
 
 def _flakes(history: History) -> pd.DataFrame:
-    """The cheapest step that works for each steady flake that keeps blocking: retries, a vote, or else quarantine."""
-    costly = quarantining.candidates(history, reds_per_100_runs=0, cap=len(history.rows)).head(4 * STEPS)
-    needed = attempts_per_test(history, target=_TARGET, most=_MOST_ATTEMPTS)
-    votes = votes_per_test(history, **_VOTE, most=_MOST_DRAWS)
-    found = costly.merge(needed[["test", "attempts", "sticky"]]).merge(votes[["test", "k", "n", "obstacle"]])
+    """A step for each steady flake that keeps blocking, where one is worth taking."""
+    costly = quarantining.candidates(history, reds_per_100_runs=0, cap=len(history.rows)).head(10 * STEPS)
+    found = (
+        costly.drop(columns="runs")
+        .merge(allowances.today(history, costly["test"]).query("reds >= @quarantining.MIN_REDS"))
+        .merge(
+            retrying.attempts_per_test(history)[["test", "attempts", "sticky"]],
+            on="test",
+            suffixes=("_now", ""),
+        )
+        .merge(votes_per_test(history, **VOTE, most=_MOST_DRAWS)[["test", "k", "n", "obstacle"]])
+        .merge(_commonest(history, costly["test"]), how="left")
+        .assign(limit=np.nan, suggested=np.nan)
+    )
+    late = found["signature"].map(lambda name: name == TIMED_OUT or provider_cause(str(name)) == "timeout")
+    if late.any():
+        slow = unanswered.timeouts(history).query("kind == 'slow tail'").set_index("test")
+        for column in ("limit", "suggested"):
+            found[column] = found["test"].where(late).map(slow[column]).astype(float)
+    steps = [row | step for row in found.to_dict("records") if (step := _step(row))]
+    return pd.DataFrame(steps) if steps else found.iloc[:0].assign(step="", saves=0.0)
 
-    rows = history.rows[history.rows["test"].isin(found["test"])]
-    now = rows.groupby("test")[["attempt", "trial"]].max().reindex(found["test"]).set_axis(found.index)
-    retry = (found["attempts"] > now["attempt"]) & (now["trial"] == 1) & ~found["sticky"]
-    found["step"] = np.select([retry, found["k"].notna()], ["retry", "vote"], "quarantine")
-    found["k"], found["n"] = found["k"].mask(retry, 1), found["n"].mask(retry, found["attempts"])
-    left = [
-        0 if np.isnan(k) else 100 * (1 - voting.pass_chance(k=int(k), n=int(n), pass_rate=1 - rate))
-        for k, n, rate in zip(found["k"], found["n"], found["fail_rate"], strict=True)
-    ]
-    found["saves"] = found["reds_per_100_runs"] - np.array(left)
-    # A vote costs many calls and a quarantine costs a check, so each must save a build in a hundred.
-    return found[found["saves"] >= np.where(retry, 0.1, 1)]
+
+def _step(test: dict[Any, Any]) -> dict[str, Any] | None:
+    """The first step that works. Those that still catch a regression come before those that hardly can."""
+    reds, rate = 100 * test["reds"] / (test["runs"] + ranking.MIN_RUNS), test["fail_rate"]
+    steps: list[dict[str, Any]] = []
+    if test["suggested"] > test["limit"]:
+        steps.append({"step": "timeout", "saves": reds * test["share"]})
+    if pd.notna(test["k"]) and (test["votes"] or not test["attempts"] <= _FEW_ATTEMPTS):
+        green = voting.pass_chance(k=int(test["k"]), n=int(test["n"]), pass_rate=1 - rate)
+        steps.append({"step": "vote", "saves": reds - 100 * (1 - green)})
+    if not test["votes"] and not test["sticky"] and pd.notna(test["attempts"]):
+        # A test that has the attempts which its rate calls for can still be red too often, if many jobs run it.
+        attempts = max(test["attempts"], test["attempts_now"] + (reds >= 1))
+        if test["attempts_now"] < attempts <= retrying.MOST_ATTEMPTS:
+            left = rate ** (attempts - test["attempts_now"])
+            steps.append({"step": "retry", "k": 1, "n": attempts, "saves": reds * (1 - left)})
+    # A test that could have a vote is not past helping, even where the vote would save too little.
+    if pd.isna(test["k"]):
+        steps.append({"step": "quarantine", "saves": reds})
+    return next((step for step in steps if step["saves"] >= _WORTH[step["step"]]), None)
+
+
+def _commonest(history: History, tests: pd.Series) -> pd.DataFrame:
+    """For each `test` with messages, the `signature` of most of its recent failures, and their `share`."""
+    first = ranking.current(history)
+    failed = plain(first.loc[first["failed"] & first["test"].isin(tests), ["test", "message"]])
+    failed = failed.groupby("test").tail(_MESSAGES_READ)
+    failed["signature"] = pd.array(signatures(failed["message"]), dtype="str")
+    named = failed[failed["signature"] != NO_MESSAGE]
+    counts = named.groupby(["test", "signature"]).size().sort_values(ascending=False, kind="stable")
+    found = (counts / counts.groupby("test").transform("sum")).reset_index(name="share")
+    return found.drop_duplicates("test")

@@ -10,7 +10,7 @@ from flakebook.analysis.runs import on_main, reds
 from flakebook.analysis.trials import first_attempts
 from flakebook.history import History
 
-_MIN_REDS = 2  # one red build is no pattern, however short the history
+MIN_REDS = 2  # one red build is no pattern, however short the history
 
 
 @once_per_history
@@ -36,7 +36,7 @@ def candidates(history: History, *, reds_per_100_runs: float = 1, cap: int = 10)
     ranked, inside, red = rank(history), quarantined(history), reds(history)
     red_runs = red.groupby("test")["run"].nunique()
     ranked = ranked.assign(red_runs=red_runs.reindex(ranked["test"], fill_value=0).to_numpy())
-    costly = (ranked["reds_per_100_runs"] >= reds_per_100_runs) & (ranked["red_runs"] >= _MIN_REDS)
+    costly = (ranked["reds_per_100_runs"] >= reds_per_100_runs) & (ranked["red_runs"] >= MIN_REDS)
     chosen = ranked[costly & (ranked["status"] == "flaky") & ~ranked["test"].isin(inside)]
     chosen = chosen.head(max(cap - len(inside), 0)).reset_index(drop=True)
 

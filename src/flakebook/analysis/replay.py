@@ -45,7 +45,7 @@ def replay(history: History) -> Replay:
 
 
 def score(history: History, steps: pd.DataFrame, *, since: int) -> Replay:
-    """Apply `steps` to the runs from `since` on. A fix earns nothing: no record says when it would have landed."""
+    """Apply `steps` to the runs from `since` on. `plan.MENDS` earn nothing: no record says how they would have gone."""
     builds = spending.judged(history).query("order >= @since")
     rows = history.rows
     rows = rows[rows["run"].isin(builds["run"]) & rows["outcome"].isin(RAN)]
@@ -53,7 +53,7 @@ def score(history: History, steps: pd.DataFrame, *, since: int) -> Replay:
     before = results_per_run(history).query("failed")
     before = before.loc[before["run"].isin(builds["run"]), [*RESULT, "broken"]].assign(red=1.0)
 
-    changed = steps[steps["step"] != "fix"]
+    changed = steps[~steps["step"].isin(plan.MENDS)]
     after, calls = [before[~before["test"].isin(changed["test"])]], float(rows["call"].sum())
     for step in changed[changed["step"] != "quarantine"].to_dict("records"):
         own = rows[rows["test"] == step["test"]].sort_values(["trial", "attempt"], kind="stable")

@@ -9,6 +9,8 @@ from flakebook.arithmetic import rates, retries
 from flakebook.history import History
 from flakebook.table import RAN, TRIAL, plain
 
+TARGET, MOST_ATTEMPTS = 0.005, 5
+
 
 def first_retries(history: History, first: pd.DataFrame | None = None) -> pd.DataFrame:
     """Failed first attempts (all, or those in `first`) that were retried, with `failed_again`."""
@@ -36,7 +38,7 @@ def independence(history: History) -> pd.DataFrame:
     return found.assign(sticky=found["retry_low"] > found["fail_high"]).reset_index()
 
 
-def attempts_per_test(history: History, *, target: float, most: int = 5) -> pd.DataFrame:
+def attempts_per_test(history: History, *, target: float = TARGET, most: int = MOST_ATTEMPTS) -> pd.DataFrame:
     """The fewest attempts that keep each flaking test's chance of a red at or under `target`.
 
     Returns:

@@ -51,9 +51,14 @@ class Subheading(Heading):
 @dataclass
 class Items:
     items: list[Text]
+    kind: str = "plain"  # the list's class, for the page's styles
 
     def html(self) -> str:
-        return "<ul>" + "".join(f"<li>{item.inline()}</li>" for item in self.items) + "</ul>"
+        return (
+            f'<ul class="{self.kind}">'
+            + "".join(f"<li>{item.inline()}</li>" for item in self.items)
+            + "</ul>"
+        )
 
     def markdown(self) -> str:
         return "\n".join(f"- {item.markdown()}" for item in self.items)

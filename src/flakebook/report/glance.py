@@ -13,20 +13,20 @@ _CHANGES = 4
 
 
 def blocks(history: History) -> list[Block]:
-    facts = Items([_chance(history), _bought(history), _incidents(history)])
+    facts = Items([_chance(history), _bought(history), _incidents(history)], kind="glance")
     return [Heading("At a glance"), facts, Heading("What changed"), *_changes(history)]
 
 
 def _chance(history: History) -> Text:
     judged = spending.judged(history)
     if judged.empty:
-        return Text("**No build can be judged**: none ran a blocking test outside an incident.")
+        return Text("**No build can be judged.** None ran a blocking test outside an incident.")
     found, broken = spending.red_rate(judged), (judged["cause"] == "broken").sum()
     if len(judged) < ranking.MIN_RUNS:
         template = "**{n} of {runs:#build} went red.** That is too few builds to tell chance from breakage."
         return Text(template, n=found["reds"] + broken, **found)
     return Text(
-        "**{rate:%} of builds go red by chance**: {reds} of {runs} (95% interval {low:%}–{high:%})."
+        "**{rate:%} of builds go red by chance.** That is {reds} of {runs} (95% interval {low:%}–{high:%})."
         + (" A broken test stopped {broken} more." if broken else ""),
         broken=broken,
         **found,
@@ -34,22 +34,21 @@ def _chance(history: History) -> Text:
 
 
 def _bought(history: History) -> Text:
-    first, green = first_attempts(history), spending.builds(history).query("cause == 'green'")["run"]
+    green = spending.bought(history)
     if not (history.rows["attempt"] > 1).any():
-        return Text("**No retry is on record**, so no green is known to have been bought by one.")
+        return Text("**No retry is on record.** No green is known to have been bought by one.")
     if green.empty:
-        return Text("**No build was green**, even with retries.")
-    bought = green.isin(first.loc[first["recovered"] & first["blocking"], "run"])
-    template = "**{share:%} of green builds were bought by retries**: {n} of {green}."
-    return Text(template, share=bought.mean(), n=bought.sum(), green=len(green))
+        return Text("**No build was green.** Not even retries made one so.")
+    template = "**{share:%} of green builds were bought by retries.** That is {n} of {green}."
+    return Text(template, share=green.mean(), n=green.sum(), green=len(green))
 
 
 def _incidents(history: History) -> Text:
     found = incidents(history)
     if found.empty:
-        return Text("**No provider incident** was found.")
+        return Text("**No provider incident was found.** No failure is left out for one.")
     return Text(
-        "**{n:#provider incident}** turned {lost:#build} red, which the figures above leave out.",
+        "**{n:#provider incident} turned {lost:#build} red.** The other figures leave those builds out.",
         n=len(found),
         lost=(spending.builds(history)["cause"] == "incident").sum(),
     )

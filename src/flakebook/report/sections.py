@@ -34,10 +34,15 @@ class Section:
     error: str = ""
 
 
-def run(history: History, on_progress: Callable[[str, float], None]) -> list[Section]:
-    """Every notebook's history part, run on `history`, in the report's order."""
+def find() -> list[Section]:
+    """Every notebook's history part, not yet run, in the report's order."""
     found = [_section(name, notebooks.read(path)) for name, path in notebooks.sources().items()]
-    sections = sorted(filter(None, found), key=lambda section: section.place)
+    return sorted(filter(None, found), key=lambda section: section.place)
+
+
+def run(history: History, on_progress: Callable[[str, float], None]) -> list[Section]:
+    """Every section, with what it shows for `history`."""
+    sections = find()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "history.pickle"
         path.write_bytes(pickle.dumps(history))

@@ -4,29 +4,28 @@ from typing import Any
 
 import pandas as pd
 
-from flakebook import show, words
+from flakebook import show, snippets, words
 from flakebook.analysis import plan, ranking, replay
 from flakebook.analysis.runs import runs
 from flakebook.arithmetic import voting
 from flakebook.history import History
 from flakebook.report import glance
-from flakebook.report.blocks import Block, Heading, Subheading, Text, html
-from flakebook.report.snippets import snippet
+from flakebook.report.blocks import Block, Code, Heading, Subheading, Text, html
 
 _TITLES = {
     "fix": "Fix the regression in",
+    "timeout": "Lengthen the timeout of",
     "retry": "Change the retries of",
     "vote": "Vote on",
     "quarantine": "Quarantine",
     "release": "Release",
 }
-_RATE = "It fails {fail_rate:%} of first attempts (95% interval {fail_low:%}–{fail_high:%})"
-_COST = ", and turned {reds} of {runs:#build} red. "
+_LABELS = {"retry": "{n:.0f} attempts", "vote": "vote, {k:.0f} of {n:.0f}"}
 _OBSTACLES = {
     "sticky": "Its retries fail more often than its first attempts, so more draws will not help: look for a cache "
     "or shared state.",
-    "too_flaky": "No affordable vote can tell that from a broken test, so it needs rewriting.",
-    "too_few_runs": "On these runs, no affordable vote is sure to tell that from a broken test.",
+    "too_flaky": "No sensible count of retries or draws can quieten it, so it needs rewriting.",
+    "too_few_runs": "On these runs, no sensible count of retries or draws is sure to quieten it.",
 }
 
 
@@ -39,44 +38,86 @@ def blocks(history: History) -> list[Block]:
         found.append(Text("Nothing yet. {why}", why=ranking.why_none_flake(history)))
     for number, action in enumerate(actions.to_dict("records"), 1):
         title = f"{number}. {_TITLES[action['step']]} {{test:test}}"
-        found += [Subheading(title, **action), _advice(action), snippet(action)]
+        found += [
+            Subheading(title, **action),
+            _evidence(action),
+            _advice(action),
+            Code(*snippets.for_step(action)),
+        ]
     return found
 
 
-def _advice(action: dict[str, Any]) -> Text:
-    step = action["step"]
-    if step == "release":
-        template = (
-            "It has passed {streak:#run} in a row on main while in quarantine. Let it block builds again."
-        )
-        return Text(template, **action)
-    if step == "quarantine":
-        advice = _OBSTACLES[action["obstacle"]] + " In quarantine it still runs, but cannot block a build."
-    elif step == "fix":
-        advice = "It is not known to have worked in this history. Mend it or remove it."
-        if pd.notna(action["changed_run"]):
-            advice = f"It failed {{fail_rate_before:%}} until a change {glance.when(action['changed_at'])}"
-            advice += ", at or near {changed_commit:commit}" if pd.notna(action["changed_commit"]) else ""
-            advice += ". Find the cause: a retry or a quarantine would only hide it."
-    else:
-        vote = {"k": int(action["k"]), "n": int(action["n"]), "pass_rate": 1 - action["fail_rate"]}
-        action = action | {"calls": voting.expected_calls(**vote), "passes": _passes_broken(action)}
-        advice = (
-            "Allow {n} attempts." if step == "retry" else "Require {k} passes in {n} draws, with no retries."
-        )
-        advice += (
-            " That saves about {saves:.1f} red builds in 100, and takes {calls:.1f} calls a build. "
-            "If it began to fail half the time, it would still pass {passes:%} of builds."
-        )
+def _evidence(action: dict[Any, Any]) -> Text:
     place = words.split_id(action["test"])[0]
-    return Text(_RATE + _COST + advice + (" It is in {place:code}." if place else ""), place=place, **action)
+    template = "This test, in {place:code}," if place else "This test"
+    if action["step"] == "release":
+        return Text(
+            template + " has passed {streak:#run} in a row on main while in quarantine.",
+            place=place,
+            **action,
+        )
+    template += " fails {fail_rate:%} of first attempts (95% interval {fail_low:%}–{fail_high:%})"
+    if pd.isna(action["changed_run"]):
+        template += ", and turned {reds} of its last {runs:#build} red."
+    else:
+        template += f", against {{fail_rate_before:%}} before a change {glance.when(action['changed_at'])}."
+        template += " Since then it has turned {reds} of {runs:#build} on main red."
+    if pd.notna(action["signature"]):
+        template += " Its commonest failure is {signature:code}."
+    return Text(template, place=place, **action)
 
 
-def _passes_broken(action: dict[str, Any]) -> float:
-    """The chance that a test passing only `BROKEN_PASS` of its draws gets through this step's build."""
+def _advice(action: dict[Any, Any]) -> Text:
+    match action["step"]:
+        case "release":
+            return Text("Let it block builds again.")
+        case "fix":
+            return Text(_lead(action), **action)
+        case "timeout":
+            template = (
+                "Answers were still arriving when it gave up at {limit:.0f} s. Allow {suggested:.0f} s."
+            )
+            return Text(template, **action)
+        case "quarantine":
+            return Text(
+                _OBSTACLES[action["obstacle"]] + " In quarantine it still runs, but cannot block a build."
+            )
+    draws = {"k": int(action["k"]), "n": int(action["n"]), "pass_rate": 1 - action["fail_rate"]}
+    rule = "Require {k} passes in {n} draws, with no retries."
+    if action["step"] == "retry":
+        rule = "Allow {n} attempts, where it has {attempts_now}."
+    return Text(
+        rule
+        + " That saves about {saves:.1f} red builds in 100, and takes {then:.1f} calls a build in place of "
+        "{calls:.1f}. If it began to fail half the time, it would still pass {passes:%} of builds.",
+        then=voting.expected_calls(**draws),
+        passes=_passes_broken(action),
+        **action,
+    )
+
+
+def _lead(fix: dict[Any, Any]) -> str:
+    """Where to look for a regression's cause."""
+    if pd.isna(fix["changed_run"]):
+        return "It is not known to have worked in this history. Mend it or remove it."
+    lead = "Find the cause: a retry or a quarantine would only hide it."
+    if pd.notna(fix["new_model"]):
+        lead += " Its model changed to {new_model:code} at about that time, so try the old one first."
+    if pd.isna(fix["good_commit"]):
+        return lead
+    if fix["good_commit"] == fix["bad_commit"]:
+        return lead + " The code did not change, so look at the provider and the runner."
+    if fix["status"] == "broken":
+        return lead + " It last passed at {good_commit:commit}: read the commits since."
+    lead += " The date is rough, so search the commits around it, with the test's retries off."
+    return lead + (" Put this history's path for `reports/`." if pd.isna(fix["new_model"]) else "")
+
+
+def _passes_broken(action: dict[Any, Any]) -> float:
+    """The chance that a test which has begun to fail half of its draws gets through this step's build."""
     if action["step"] == "quarantine":
         return 1
-    return voting.pass_chance(k=int(action["k"]), n=int(action["n"]), pass_rate=plan.BROKEN_PASS)
+    return voting.pass_chance(k=int(action["k"]), n=int(action["n"]), pass_rate=plan.VOTE["broken_pass"])
 
 
 def replayed(history: History) -> str:
@@ -86,7 +127,7 @@ def replayed(history: History) -> str:
         template = "A replay needs {least} runs: some to make a plan from, and some to score it on."
         return html([title, Text(template, least=replay.MIN_RUNS)])
     found, fitted = replay.replay(history), replay.fitted_runs(history)
-    steps = found.steps[found.steps["step"] != "fix"]
+    steps = found.steps[~found.steps["step"].isin(plan.MENDS)]
     if steps.empty or not found.builds:
         template = "There is nothing to replay: " + (
             "the first {fitted} runs call for no retry, vote, quarantine or release."
@@ -100,9 +141,7 @@ def replayed(history: History) -> str:
     totals = found.totals.assign(what=["Red builds", "Red by chance", calls])
     records = steps.to_dict("records")
     steps = steps.assign(
-        label=[
-            row["step"] + (f", {row['k']:.0f} of {row['n']:.0f}" if row["n"] > 0 else "") for row in records
-        ],
+        label=[_LABELS.get(row["step"], row["step"]).format(**row) for row in records],
         passes=[None if row["step"] == "release" else _passes_broken(row) for row in records],
     ).astype({"passes": float})
     method = Text(
@@ -113,12 +152,12 @@ def replayed(history: History) -> str:
     )
     caveat = Text(
         "Attempts that were never made are counted as expectations at the fitted rates, so the last column is an "
-        "estimate. Fixes earn nothing here, since no record says when they would have landed."
+        "estimate. Fixes and timeouts earn nothing here, since no record says how they would have gone."
     )
     missed = Text(
-        "**What it would miss.** It would have hidden a really broken test in {missed} of those builds. "
+        "**What it would miss.** {missed} of those builds would have gone green with a really broken test. "
         "Each step also decides how often a future regression gets through:",
-        missed=found.missed or "none",
+        missed=found.missed or "None",
     )
     scores = {"Later builds": "{what}", "As they ran": "{before:,.0f}", "Under that plan": "{after:,.0f}"}
     misses = {

@@ -1,0 +1,53 @@
+"""Where to look for the cause of a test that broke or worsened: a range of commits, or a new model."""
+
+from typing import Any
+
+import pandas as pd
+
+from flakebook.analysis.runs import on_main, runs
+from flakebook.analysis.trials import counted
+from flakebook.history import History
+
+# All in runs on main. A rise is dated only roughly. A break is sharp, unless chance failures came just before it.
+_RISE_MARGIN, _BREAK_MARGIN, _MODEL_MARGIN = 50, 3, 25
+_COLUMNS = ["good_commit", "bad_commit", "new_model"]
+
+
+def around_change(history: History, ranked: pd.DataFrame) -> pd.DataFrame:
+    """A few of `rank`'s rows, with three more columns. Each is null where no change or no such thing is known.
+
+    `good_commit` and `bad_commit` lie on main, on either side of the change. `new_model` is the model to which the test
+    moved at about that time.
+    """
+    first = counted(history)
+    first = first[first["test"].isin(ranked["test"]) & on_main(history, first)]
+    order = runs(history).set_index("run")["order"]
+    found = [
+        _around(first[first["test"] == row["test"]], row, order[row["changed_run"]])
+        if pd.notna(row["changed_run"])
+        else {}
+        for row in ranked.to_dict("records")
+    ]
+    return ranked.join(pd.DataFrame(found, index=ranked.index, columns=_COLUMNS).astype("str"))
+
+
+def _around(first: pd.DataFrame, test: dict[Any, Any], change: int) -> dict[str, str]:
+    each = first.sort_values(["order", "failed"]).drop_duplicates("order")
+    earlier, later = each[each["order"] < change], each[each["order"] >= change]
+    if test["status"] == "broken":
+        good = earlier[~earlier["failed"] | earlier["recovered"]].dropna(subset="commit").tail(1)
+        reach = _BREAK_MARGIN if test["fail_rate_before"] else 0
+    else:
+        good = earlier.dropna(subset="commit").tail(_RISE_MARGIN)
+        # `flakebook bisect` counts failures from the bad commit on, so half of the later runs are left for that.
+        reach = min(_RISE_MARGIN, len(later) // 2)
+    bad = later.dropna(subset="commit").head(reach + 1)
+    found = {}
+    if len(good) and len(bad):
+        found = {"good_commit": good["commit"].iloc[0], "bad_commit": bad["commit"].iloc[-1]}
+
+    margin = reach + 1 if test["status"] == "broken" else _MODEL_MARGIN
+    ends = pd.concat([earlier.tail(margin).head(1), later.head(margin).tail(1)])["order"]
+    # Sets, because the legs of a matrix may each use a model of their own.
+    old, new = (set(first.loc[first["order"] == end, "model"].dropna()) for end in ends.iloc[[0, -1]])
+    return found | ({"new_model": min(new - old)} if old and new - old else {})
