@@ -279,6 +279,8 @@ def test_the_page_states_the_limits():
         f"| {limits.size(limits.FILE_BYTES)} |",
         f"| {limits.size(limits.EXPANDED_BYTES)}, or {limits.EXPANSION_RATIO} times",
         f"| {limits.ARCHIVE_MEMBERS:,} |",
+        f"| {limits.ATTEMPTS:,} |",
+        f"first {limits.MESSAGE_LENGTH:,} characters",
         *(f"| {depth:,} levels |" for depth in (limits.ARCHIVE_DEPTH, limits.JSON_DEPTH, limits.XML_DEPTH)),
     ]
     assert [text for text in stated if text not in PAGE.read_text()] == []

@@ -86,5 +86,5 @@ def read(file: File, options: Options) -> Report:
     if not len(report):
         raise Unreadable("it holds no test results")
     report.format = RICHEST_FIRST.index(reader)
-    report.problems += file.problems
+    report.problems = list(dict.fromkeys(report.problems + file.problems))
     return report

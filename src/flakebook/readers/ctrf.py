@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
-from flakebook.readers import pytest_results, records, sequences, values
+from flakebook.readers import pytest_results, records, values
 from flakebook.readers.file import File
-from flakebook.readers.namesakes import Namesakes
-from flakebook.readers.report import Attempt, Options, Report, Rows, retries
+from flakebook.readers.ids import Namesakes, join
+from flakebook.readers.report import Attempt, Options, Report, Rows
+from flakebook.readers.sequences import Result, ending, retries
 
 _MARK = re.compile(r'"reportFormat"\s*:\s*"CTRF"|"results"\s*:\s*\{\s*"(tool|summary|tests)"\s*:\s*[{\[]')
 _OUTCOMES = {
@@ -28,13 +29,13 @@ def read(file: File, options: Options) -> Report:
     with records.expecting("a CTRF report"):
         results = file.json["results"]
         from_pytest = (results.get("tool") or {}).get("name") == "pytest"
-        jobs: dict[str, dict[str, sequences.Result]] = {}
+        jobs: dict[str, dict[str, Result]] = {}
         namesakes: dict[str, Namesakes] = {}
         for test in results["tests"]:
             job = records.text(test.get("browser")) if not from_pytest else ""
             plain = pytest_results.identify(test["name"]) if from_pytest else _identify(test)
             name = namesakes.setdefault(job, Namesakes(problems)).tell_apart(plain)
-            jobs.setdefault(job, {})[name] = sequences.ending(_attempts(test, problems))
+            jobs.setdefault(job, {})[name] = ending(_attempts(test, problems))
         environment = results.get("environment") or {}
         for job, tests in jobs.items():
             rows.share(
@@ -48,13 +49,13 @@ def read(file: File, options: Options) -> Report:
             else:
                 for name, result in tests.items():
                     rows.add(name, *result)
-    return Report(rows.columns(), list(dict.fromkeys(problems)), clock.zoneless)
+    return Report(rows.columns(), problems, clock.zoneless)
 
 
 def _identify(test: dict[str, Any]) -> str:
     suite = test.get("suite") or test.get("filePath")  # one string in early versions, and later a list
-    group = records.text(" > ".join(suite) if isinstance(suite, list) else suite).strip()
-    return "::".join(filter(None, [group, records.text(test["name"]).strip()])) or "(unnamed)"
+    group = " > ".join(suite) if isinstance(suite, list) else suite
+    return join(records.text(group), records.text(test["name"]))
 
 
 def _attempts(test: dict[str, Any], problems: list[str]) -> list[Attempt]:
@@ -73,7 +74,8 @@ def _attempts(test: dict[str, Any], problems: list[str]) -> list[Attempt]:
 
 
 def _attempt(result: dict[str, Any]) -> Attempt:
-    outcome, raw = _OUTCOMES[result["status"].lower()], result.get("rawStatus") or result.get("raw_status")
+    outcome = _OUTCOMES[result["status"].lower()]
+    raw = result.get("rawStatus") or result.get("raw_status")
     if raw in ("setup_failed", "teardown_failed"):
         outcome = "error"
     said = pytest_results.message(records.text(result.get("message") or result.get("trace")))

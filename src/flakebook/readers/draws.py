@@ -2,23 +2,25 @@
 
 import json
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 from flakebook import table
 from flakebook.readers import values
 from flakebook.readers.report import Attempt
+from flakebook.readers.sequences import Result
 
 PROPERTY = "flakebook.draw"
 
 
-def read(records: Iterable[str]) -> list[Attempt]:
-    """One test's draws. Raises ValueError, with the cause, if any record is unusable."""
-    return [_attempt(record) for record in dict.fromkeys(records)]
-
-
-def overrule(draws: list[Attempt], final: Attempt) -> tuple[list[Attempt], str]:
-    """The attempts and the verdict of a test that has `draws`, and that the runner reported as `final`."""
+def overrule(test: str, records: list[str], final: Attempt, problems: list[str]) -> Result | None:
+    """The result of a test that the runner reported as `final`. None if it has no records, or a bad one."""
+    if not records:
+        return None
+    try:
+        draws = [_attempt(record) for record in dict.fromkeys(records)]
+    except ValueError as error:
+        problems.append(f"{test}: {error}, so the test was read without its records")
+        return None
     if not final.blocking:
         draws = [draw._replace(blocking=False) for draw in draws]
     last = draws[-1]

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flakebook import table
-from flakebook.readers import records, sequences, values
+from flakebook.readers import records, values
 from flakebook.readers.file import File
-from flakebook.readers.report import Attempt, Options, Report, Rows, retries
+from flakebook.readers.report import Attempt, Options, Report, Rows
+from flakebook.readers.sequences import as_trials, ending, retries
 
 _EVENT = re.compile(r'^\{(?=.*"Action": ?"[a-z-]+")(?=.*"(Package|ImportPath|Test)": ?")', re.MULTILINE)
 _OUTCOMES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
@@ -64,7 +65,7 @@ def read(file: File, options: Options) -> Report:
     clock, started = values.Clock(), None
     with records.expecting("the output of go test -json"):
         for event in records.lines(file):
-            if event.get("Action", "build-").startswith("build-"):
+            if "Action" not in event or event["Action"].startswith("build-"):
                 continue
             package, name = records.text(event.get("Package")), records.text(event.get("Test"))
             started = started or clock.read(event.get("Time"))
@@ -84,9 +85,9 @@ def read(file: File, options: Options) -> Report:
     rows.share(started_at=started)
     for package, tests in packages.items():
         for name, trials in tests.items():
-            results = [sequences.ending(retries(each)) for each in trials]
-            rows.add(f"{package}::{name}" if package else name, *sequences.as_trials(results))
-    return Report(rows.columns(), list(dict.fromkeys(problems)), clock.zoneless)
+            results = [ending(retries(each)) for each in trials]
+            rows.add(f"{package}::{name}" if package else name, *as_trials(results))
+    return Report(rows.columns(), problems, clock.zoneless)
 
 
 def _merge(tests: Trials, results: list[tuple[str, Attempt]]) -> None:

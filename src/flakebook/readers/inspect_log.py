@@ -9,7 +9,8 @@ from typing import Any
 
 from flakebook.readers import limits, records, values
 from flakebook.readers.file import File
-from flakebook.readers.report import Attempt, Options, Report, Rows, Unreadable, retries
+from flakebook.readers.report import Attempt, Options, Report, Rows, Unreadable
+from flakebook.readers.sequences import retries
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -61,7 +62,7 @@ def read(file: File, options: Options) -> Report:
             # Inspect gives a sample no verdict: it averages the epochs.
             test = records.text(f"{spec['task']}::{sample['id']}")
             rows.add(test, [attempt._replace(trial=trial) for attempt in attempts], None)
-    return Report(rows.columns(), list(dict.fromkeys(problems)), clock.zoneless)
+    return Report(rows.columns(), problems, clock.zoneless)
 
 
 def _unpack(file: File) -> dict[str, Any]:

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from flakebook.readers import javascript, values
+from flakebook.readers import records, values
 from flakebook.readers.file import File
-from flakebook.readers.javascript import base_name, items, text
-from flakebook.readers.junit.dialect import join
-from flakebook.readers.namesakes import Namesakes
-from flakebook.readers.records import expecting
-from flakebook.readers.report import Attempt, Options, Report, Rows, retries
-from flakebook.readers.sequences import ending
+from flakebook.readers.ids import Namesakes, join
+from flakebook.readers.javascript import base_name, full_title
+from flakebook.readers.records import items, string
+from flakebook.readers.report import Attempt, Options, Report, Rows
+from flakebook.readers.sequences import ending, retries
 
 _OUTCOMES = {
     "passed": "passed",
@@ -19,23 +18,25 @@ _OUTCOMES = {
 
 
 def recognises(file: File) -> bool:
-    return javascript.has_keys(file, "numTotalTestSuites") or javascript.has_keys(file, "assertionResults")
+    return records.has_keys(file, "numTotalTestSuites") or records.has_keys(file, "assertionResults")
 
 
 def read(file: File, options: Options) -> Report:
     problems: list[str] = []
     rows, clock, namesakes = Rows(), values.Clock(), Namesakes(problems)
-    with expecting("Jest or Vitest's JSON"):
+    with records.expecting("Jest or Vitest's JSON"):
         from_jest = "numRuntimeErrorTestSuites" in file.json or "wasInterrupted" in file.json
         # By path, so that namesakes are numbered alike whichever file finished first.
-        for suite in sorted(
-            items(file.json["testResults"]), key=lambda s: text(s["name"]).replace("\\", "/")
-        ):
-            name, cases = base_name(text(suite["name"])), items(suite["assertionResults"])
+        suites = sorted(items(file.json["testResults"]), key=lambda s: string(s["name"]).replace("\\", "/"))
+        for suite in suites:
+            name, cases = base_name(string(suite["name"])), items(suite["assertionResults"])
             rows.share(started_at=clock.read(str(suite.get("startTime"))))
             for case in cases:
-                titles = [*filter(None, map(text, items(case.get("ancestorTitles")))), text(case["title"])]
-                test = javascript.full_title(*titles) if from_jest else join(name, " > ".join(titles))
+                titles = [
+                    *filter(None, map(string, items(case.get("ancestorTitles")))),
+                    string(case["title"]),
+                ]
+                test = full_title(*titles) if from_jest else join(name, " > ".join(titles))
                 attempts = (_jest if from_jest else _vitest)(case, problems)
                 rows.add(namesakes.tell_apart(test), *ending(retries(attempts)))
             blamed = any(case["status"] == "failed" for case in cases)
@@ -44,14 +45,14 @@ def read(file: File, options: Options) -> Report:
                 rows.add(namesakes.tell_apart(name), [error], "error")
         if file.json.get("wasInterrupted"):
             problems.append("the run was interrupted, so tests may be missing")
-    return Report(rows.columns(), list(dict.fromkeys(problems)), clock.zoneless)
+    return Report(rows.columns(), problems, clock.zoneless)
 
 
 def _final(case: dict[str, Any]) -> Attempt:
     messages = items(case.get("failureMessages"))
     message = values.message(messages[0]) if messages else None
-    outcome = javascript.outcome(case["status"], _OUTCOMES)
-    return Attempt(outcome, message, javascript.seconds(case.get("duration")))
+    outcome = records.outcome(case["status"], _OUTCOMES)
+    return Attempt(outcome, message, records.seconds(case.get("duration"), 1000))
 
 
 def _jest(case: dict[str, Any], problems: list[str]) -> list[Attempt]:
@@ -63,7 +64,7 @@ def _jest(case: dict[str, Any], problems: list[str]) -> list[Attempt]:
     if case.get("invocations") is None:
         problems.append("this Jest hides retries: the JSON of a current version counts them")
         return [final]
-    earlier = max(javascript.count(case["invocations"]) - 1, 0)
+    earlier = max(records.count(case["invocations"]) - 1, 0)
     # logErrorsBeforeRetry gives a reason for each error, so they may not pair off with attempts.
     reasons = [
         values.message(reason) for reason in items(case.get("retryReasons")) if isinstance(reason, str)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from flakebook import table
 from flakebook.errors import InputError
-from flakebook.readers import records, sequences, values
+from flakebook.readers import records, values
 from flakebook.readers.file import File
-from flakebook.readers.report import UNKNOWN_FORMAT, Attempt, Options, Report, Rows, Unreadable, retries
+from flakebook.readers.report import UNKNOWN_FORMAT, Attempt, Options, Report, Rows, Unreadable
+from flakebook.readers.sequences import Result, as_trials, retries
 
 _OUTCOMES = {
     **dict.fromkeys(("passed", "pass", "ok", "succeeded", "success", "successful"), "passed"),
@@ -81,8 +82,8 @@ def read(file: File, options: Options) -> Report:
     rows.share(started_at=started)
     for test, each in tests.items():
         results = [_result(series, problems, prints_passes=prints_passes) for series in _series(each, first)]
-        rows.add(test, *sequences.as_trials(results))
-    return Report(rows.columns(), list(dict.fromkeys(problems)), clock.zoneless)
+        rows.add(test, *as_trials(results))
+    return Report(rows.columns(), problems, clock.zoneless)
 
 
 def _matches(file: File, pattern: re.Pattern[str] | None) -> Iterator[tuple[int, str | None, dict[str, str]]]:
@@ -125,9 +126,7 @@ def _series(lines: list[_Line], first: int) -> list[dict[int, _Line]]:
     return found
 
 
-def _result(
-    series: dict[int, _Line], problems: list[str], *, prints_passes: bool
-) -> tuple[list[Attempt], str | None]:
+def _result(series: dict[int, _Line], problems: list[str], *, prints_passes: bool) -> Result:
     end, last = max(series.items())
     attempts = []
     for line in (series.get(number, _Line(None, None, None, None)) for number in range(1, end)):

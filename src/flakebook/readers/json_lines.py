@@ -54,12 +54,12 @@ def read(file: File, options: Options) -> Report:
                     pieces[key].append((length, np.fromiter(map(code, map(_text, cells)), "int32")))
         length += len(batch)
     columns: dict[int, np.ndarray] = {}
-    for key in wanted:
+    for position, key in enumerate(wanted):
         column = np.full(length, -1)
         for start, piece in pieces[key]:
             column[start : start + len(piece)] = piece
         texts = np.array([*map(_text, list(codes[key])[1:]), ""], dtype=object)
-        columns[len(columns)] = texts[column]
+        columns[position] = texts[column]
     if not columns:
         raise Unreadable("it holds no test results")
     body = pd.DataFrame(columns, index=pd.RangeIndex(1, length + 1), dtype=object, copy=False)

@@ -12,6 +12,8 @@ ARCHIVE_MEMBERS = 500_000
 ARCHIVE_DEPTH = 5
 JSON_DEPTH = 200
 XML_DEPTH = 2048  # libxml2's own, which cannot be set
+ATTEMPTS = 10_000  # where a file gives only a count, each attempt still takes a row
+MESSAGE_LENGTH = 2000
 
 
 def size(count: int) -> str:

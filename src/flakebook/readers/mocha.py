@@ -2,22 +2,23 @@
 
 from typing import Any
 
-from flakebook.readers import javascript, values
+from flakebook.readers import records, values
 from flakebook.readers.file import File
-from flakebook.readers.javascript import items, text
-from flakebook.readers.namesakes import Namesakes
-from flakebook.readers.records import expecting
-from flakebook.readers.report import Attempt, Options, Report, Rows, retries
+from flakebook.readers.ids import Namesakes
+from flakebook.readers.javascript import full_title
+from flakebook.readers.records import items, string
+from flakebook.readers.report import Attempt, Options, Report, Rows
+from flakebook.readers.sequences import retries
 
 
 def recognises(file: File) -> bool:
-    return javascript.has_keys(file, "fullTitle", "currentRetry")
+    return records.has_keys(file, "fullTitle", "currentRetry")
 
 
 def read(file: File, options: Options) -> Report:
     problems: list[str] = []
     rows, clock, namesakes = Rows(), values.Clock(), Namesakes(problems)
-    with expecting("Mocha's JSON"):
+    with records.expecting("Mocha's JSON"):
         report = file.json
         rows.share(started_at=clock.read(str(report["stats"].get("start"))))
         pending = {_key(case) for case in items(report["pending"])}
@@ -32,11 +33,11 @@ def read(file: File, options: Options) -> Report:
                 outcome = "error"
             else:
                 outcome = "failed" if key in failed else "skipped" if key in pending else "passed"
-            earlier = [Attempt("failed", inferred=True)] * javascript.count(case.get("currentRetry") or 0)
+            earlier = [Attempt("failed", inferred=True)] * records.count(case.get("currentRetry") or 0)
             final = Attempt(
-                outcome, _message(case.get("err") or {}), javascript.seconds(case.get("duration"))
+                outcome, _message(case.get("err") or {}), records.seconds(case.get("duration"), 1000)
             )
-            test = namesakes.tell_apart(javascript.full_title(text(case["fullTitle"])))
+            test = namesakes.tell_apart(full_title(string(case["fullTitle"])))
             rows.add(test, retries([*earlier, final]), outcome)
     return Report(rows.columns(), problems, clock.zoneless)
 

@@ -30,7 +30,7 @@ class Numbers:
                 point, comma = _POINT.fullmatch(digits), _COMMA.fullmatch(digits)
                 if bool(point) != bool(comma):
                     marks.add("." if point else ",")
-        self._mark = marks.copy().pop() if len(marks) == 1 else None
+        self._mark = next(iter(marks)) if len(marks) == 1 else None
         self._point = self._mark == "." or (point_is_usual and not marks)
 
     def number(self, text: str) -> float | None:

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from flakebook.readers import javascript, values
+from flakebook.readers import records, values
 from flakebook.readers.file import File
-from flakebook.readers.javascript import items, text
-from flakebook.readers.junit.dialect import join
-from flakebook.readers.records import expecting
+from flakebook.readers.ids import join
+from flakebook.readers.records import items, string
 from flakebook.readers.report import Attempt, Options, Report, Rows
 from flakebook.readers.sequences import Result, as_trials, ending, in_sequence
 
@@ -21,17 +20,19 @@ _OUTCOMES = {
 
 
 def recognises(file: File) -> bool:
-    return javascript.has_keys(file, "config", "rootDir", "forbidOnly")
+    return records.has_keys(file, "config", "rootDir", "forbidOnly")
 
 
 def read(file: File, options: Options) -> Report:
     rows, clock = Rows(), values.Clock()
     repeats: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    with expecting("Playwright's JSON"):
+    with records.expecting("Playwright's JSON"):
         for suite in items(file.json["suites"]):
-            path = text(suite["title"]).replace("\\", "/")
+            path = string(suite["title"]).replace("\\", "/")
             for title, test in _tests(suite, []):
-                repeats.setdefault((text(test.get("projectName") or ""), join(path, title)), []).append(test)
+                repeats.setdefault((string(test.get("projectName") or ""), join(path, title)), []).append(
+                    test
+                )
         for (project, name), tests in repeats.items():
             starts = (str(result.get("startTime")) for result in items(tests[0]["results"]))
             rows.share(job=project or None, started_at=next(map(clock.read, starts), None))
@@ -44,9 +45,9 @@ def read(file: File, options: Options) -> Report:
 def _tests(suite: dict[str, Any], titles: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     for spec in items(suite.get("specs")):
         for test in items(spec["tests"]):
-            yield " \u203a ".join([*filter(None, titles), text(spec["title"])]), test
+            yield " \u203a ".join([*filter(None, titles), string(spec["title"])]), test
     for inner in items(suite.get("suites")):
-        yield from _tests(inner, [*titles, text(inner["title"])])
+        yield from _tests(inner, [*titles, string(inner["title"])])
 
 
 def _result(test: dict[str, Any]) -> Result:
@@ -60,9 +61,9 @@ def _result(test: dict[str, Any]) -> Result:
 def _attempt(result: dict[str, Any], expected: str | None) -> Attempt:
     errors = [result["error"]] if result.get("error") else items(result.get("errors"))
     attempt = Attempt(
-        javascript.outcome(result["status"], _OUTCOMES),
+        records.outcome(result["status"], _OUTCOMES),
         _message(errors[0]) if errors else None,
-        javascript.seconds(result.get("duration")),
+        records.seconds(result.get("duration"), 1000),
     )
     if expected == "failed" and result["status"] == "passed":
         return attempt._replace(outcome="failed", message="Expected to fail, but passed.")

@@ -6,7 +6,7 @@ from typing import Any
 
 from flakebook.readers import records, sequences, values
 from flakebook.readers.file import File
-from flakebook.readers.namesakes import Namesakes
+from flakebook.readers.ids import Namesakes
 from flakebook.readers.report import Attempt, Options, Report, Rows
 
 _MARK = re.compile(r'"evalId"\s*:|"results"\s*:\s*\{\s*"version"\s*:\s*\d,\s*"timestamp"|"promptIdx"\s*:')
@@ -55,7 +55,7 @@ def read(file: File, options: Options) -> Report:
                 started_at=clock.read(summary.get("timestamp")),
             )
             rows.add(test, *sequences.as_trials([sequences.ending([_attempt(each)]) for each in results]))
-    return Report(rows.columns(), list(dict.fromkeys(problems)), clock.zoneless)
+    return Report(rows.columns(), problems, clock.zoneless)
 
 
 def _definition(result: dict[str, Any]) -> str:

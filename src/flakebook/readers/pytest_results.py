@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection, Mapping
 
 from flakebook.readers import values
-from flakebook.readers.report import Attempt, Rows
+from flakebook.readers.ids import join
+from flakebook.readers.report import Rows
+from flakebook.readers.sequences import Result, as_trials
 
 _REPEAT = re.compile(r"(?:(.*)-)?([1-9]\d{0,5})-([1-9]\d{0,5})\]", re.DOTALL)
 _REPEAT_ENDING = re.compile(r"-\d+\]$", re.MULTILINE)
-_WORST_FIRST = ("failed", "error", "passed", "skipped", None)
+_RAISED = re.compile(r"^E +([\w.]+(?:Error|Exception)\b.*)", re.MULTILINE)
 
 
 def identify(nodeid: str) -> str:
@@ -16,12 +18,18 @@ def identify(nodeid: str) -> str:
     address, bracket, parameters = values.storable(nodeid).partition("[")
     path, *names = address.split("::")
     *group, name = path.replace("/", ".").removesuffix(".py"), *names
-    return "::".join(filter(None, [".".join(group), f"{name}{bracket}{parameters}".strip()])) or "(unnamed)"
+    return join(".".join(group), f"{name}{bracket}{parameters}")
 
 
 def message(text: str) -> str | None:
     """pytest leaves the type off a bare `assert`."""
     return values.message(f"AssertionError: {text}" if text.startswith("assert ") else text)
+
+
+def raised(traceback: str) -> str | None:
+    """The line that states the last exception in one of pytest's tracebacks."""
+    lines: list[str] = _RAISED.findall(traceback)
+    return lines[-1] if lines else None
 
 
 def repeats(tests: Collection[str]) -> dict[str, tuple[str, int]]:
@@ -51,23 +59,15 @@ def repeats(tests: Collection[str]) -> dict[str, tuple[str, int]]:
     return found
 
 
-def as_trials(results: list[tuple[int, list[Attempt], str | None]]) -> tuple[list[Attempt], str | None]:
-    """Join the (number, attempts, verdict) of each repeat. Any repeat that fails turns the build red."""
-    joined: list[Attempt] = []
-    for _, attempts, _ in sorted(results, key=lambda result: result[0]):
-        done = joined[-1].trial if joined else 0  # a repeat that is itself a vote has several trials
-        joined += [attempt._replace(trial=done + attempt.trial) for attempt in attempts]
-    return joined, min((verdict for _, _, verdict in results), key=_WORST_FIRST.index)
-
-
-def add_all(rows: Rows, results: Mapping[str, tuple[list[Attempt], str | None]]) -> None:
-    """Add each test's (attempts, verdict), with pytest-repeat's copies as the trials of one test."""
+def add_all(rows: Rows, results: Mapping[str, Result]) -> None:
+    """Add each test's result, with pytest-repeat's copies as the trials of one test."""
     copies = repeats(results)
-    trials: dict[str, list[tuple[int, list[Attempt], str | None]]] = {}
+    trials: dict[str, dict[int, Result]] = {}
     for test, result in results.items():
         if test in copies:
-            trials.setdefault(copies[test][0], []).append((copies[test][1], *result))
+            plain, number = copies[test]
+            trials.setdefault(plain, {})[number] = result
         else:
             rows.add(test, *result)
-    for test, each in trials.items():
-        rows.add(test, *as_trials(each))
+    for test, numbered in trials.items():
+        rows.add(test, *as_trials([numbered[number] for number in sorted(numbered)]))

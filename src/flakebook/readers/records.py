@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flakebook.readers import values
+from flakebook.readers import limits, values
 from flakebook.readers.file import File
 from flakebook.readers.report import Unreadable
-
-MOST_ATTEMPTS = 10_000  # where a file gives only a count, each attempt still takes a row
 
 
 @contextmanager
@@ -24,6 +22,10 @@ def expecting(kind: str) -> Iterator[None]:
         raise Unreadable(f"not {kind} as expected: {error!s:.60} is missing or unknown") from error
     except (AttributeError, IndexError, OverflowError, TypeError, ValueError) as error:
         raise Unreadable(f"not {kind} as expected: {error!s:.200}") from error
+
+
+def has_keys(file: File, *keys: str) -> bool:
+    return file.head.startswith("{") and all(re.search(rf'"{key}"\s*:', file.head) for key in keys)
 
 
 def lines(file: File) -> Iterator[dict[str, Any]]:
@@ -40,7 +42,27 @@ def lines(file: File) -> Iterator[dict[str, Any]]:
 
 
 def text(value: Any) -> str:
+    """Any value as text, for a field that may be missing."""
     return "" if value is None else values.storable(str(value))
+
+
+def string(value: Any) -> str:
+    """A field that must be text."""
+    if not isinstance(value, str):
+        raise TypeError(f"{value!r:.40} is not text")
+    return values.storable(value)
+
+
+def items(value: Any) -> list[Any]:
+    if not isinstance(value, list | None):
+        raise TypeError(f"{value!r:.40} is not a list")
+    return value or []
+
+
+def outcome(status: Any, outcomes: dict[str, str]) -> str:
+    if string(status) not in outcomes:
+        raise ValueError(f"{status!r:.40} is not a known status")
+    return outcomes[status]
 
 
 def number(value: Any) -> float | None:
@@ -48,11 +70,12 @@ def number(value: Any) -> float | None:
 
 
 def seconds(value: Any, per_second: int = 1) -> float | None:
-    amount = number(value)
+    amount = values.number(value) if isinstance(value, str) else number(value)
     return None if amount is None or amount < 0 else amount / per_second
 
 
 def count(value: Any) -> int:
-    if not 0 <= int(value) <= MOST_ATTEMPTS:
-        raise ValueError(f"a count of {value} is outside 0 to {MOST_ATTEMPTS:,}")
-    return int(value)
+    amount = float(value)
+    if not (amount.is_integer() and 0 <= amount <= limits.ATTEMPTS):
+        raise ValueError(f"{value!r:.40} is not a count from 0 to {limits.ATTEMPTS:,}")
+    return int(amount)

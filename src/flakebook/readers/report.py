@@ -74,11 +74,6 @@ class Attempt(NamedTuple):
     recorded: bool | None = None  # true for a recipe's own record, which outranks any other account
 
 
-def retries(attempts: Sequence[Attempt]) -> list[Attempt]:
-    """The same attempts, numbered in order."""
-    return [attempt._replace(attempt=number) for number, attempt in enumerate(attempts, 1)]
-
-
 class Rows:
     """Builds a report's columns. Nearly all rows are plain passes, so only departures from that are stored."""
 

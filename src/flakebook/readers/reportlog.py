@@ -7,11 +7,11 @@ from typing import Any
 
 from flakebook.readers import draws, pytest_results, records
 from flakebook.readers.file import File
-from flakebook.readers.report import Attempt, Options, Report, Rows, retries
+from flakebook.readers.report import Attempt, Options, Report, Rows
+from flakebook.readers.sequences import Result, as_trials, retries
 from flakebook.readers.values import Clock
 
 _MARK = re.compile(r'"\$report_type"\s*:\s*"\w+"')
-_RAISED = re.compile(r"^E +([\w.]+(?:Error|Exception)\b.*)", re.MULTILINE)
 _RETRIED = ("rerun", "retried")  # the words of pytest-rerunfailures and of pytest-retry
 _BROKEN = ("failed", *_RETRIED)
 
@@ -93,12 +93,12 @@ def read(file: File, options: Options) -> Report:
     rows = Rows()
     rows.share(started_at=started)
     pytest_results.add_all(rows, {test: _result(test, tries, problems) for test, tries in tests.items()})
-    return Report(rows.columns(), list(dict.fromkeys(problems)))
+    return Report(rows.columns(), problems)
 
 
-def _result(test: str, tries: list[_Try], problems: list[str]) -> tuple[list[Attempt], str | None]:
+def _result(test: str, tries: list[_Try], problems: list[str]) -> Result:
     """A test that ran again with no retry asked for, as under `--dist each`, has a further trial."""
-    trials: list[tuple[int, list[Attempt], str | None]] = []
+    trials: list[Result] = []
     attempts: list[Attempt] = []
     for each in tries:
         followed = each is not tries[-1]
@@ -107,15 +107,10 @@ def _result(test: str, tries: list[_Try], problems: list[str]) -> tuple[list[Att
         expected_failure = last.outcome == "failed" and not last.blocking  # flaky retries these too
         if followed and (each.retried or last.inferred or expected_failure):
             continue
-        result = retries(attempts), None if each.retried or last.outcome == "unknown" else last.outcome
-        if each.draws:
-            try:
-                result = draws.overrule(draws.read(each.draws), last)
-            except ValueError as error:
-                problems.append(f"{test}: {error}, so the test was read without its records")
-        trials.append((len(trials), *result))
+        verdict = None if each.retried or last.outcome == "unknown" else last.outcome
+        trials.append(draws.overrule(test, each.draws, last, problems) or (retries(attempts), verdict))
         attempts = []
-    return pytest_results.as_trials(trials)
+    return as_trials(trials)
 
 
 def _precedence(attempt: Attempt) -> tuple[bool, int]:
@@ -131,5 +126,5 @@ def _message(line: dict[str, Any]) -> str | None:
     elif isinstance(told, list):  # a skip: file, line, reason
         told = told[-1].removeprefix("Skipped: ")
     elif told:
-        told = [told, *_RAISED.findall(told)][-1]
+        told = pytest_results.raised(told) or told
     return pytest_results.message(records.text(told))

@@ -1,10 +1,16 @@
-"""Several executions of one test, where the file does not number them."""
+"""Numbers several executions of one test as attempts and trials, and gives their verdict."""
 
 from flakebook import table
-from flakebook.readers import pytest_results
 from flakebook.readers.report import Attempt
 
 Result = tuple[list[Attempt], str | None]  # the attempts and the verdict
+
+_WORST_FIRST = ("failed", "error", "passed", "skipped", None)
+
+
+def retries(attempts: list[Attempt]) -> list[Attempt]:
+    """The same attempts, numbered in order."""
+    return [attempt._replace(attempt=number) for number, attempt in enumerate(attempts, 1)]
 
 
 def in_sequence(attempts: list[Attempt]) -> list[Attempt]:
@@ -19,8 +25,12 @@ def in_sequence(attempts: list[Attempt]) -> list[Attempt]:
 
 
 def as_trials(results: list[Result]) -> Result:
-    """Join the repeats of one test, in order."""
-    return pytest_results.as_trials([(number, *result) for number, result in enumerate(results)])
+    """Join the repeats of one test, in order. Any repeat that fails turns the build red."""
+    joined: list[Attempt] = []
+    for attempts, _ in results:
+        done = joined[-1].trial if joined else 0  # a repeat that is itself a vote has several trials
+        joined += [attempt._replace(trial=done + attempt.trial) for attempt in attempts]
+    return joined, min((verdict for _, verdict in results), key=_WORST_FIRST.index)
 
 
 def ending(attempts: list[Attempt]) -> Result:

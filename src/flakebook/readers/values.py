@@ -5,9 +5,8 @@ import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
+from flakebook.readers.limits import MESSAGE_LENGTH
 from flakebook.readers.masking import mask
-
-MESSAGE_LENGTH = 2000
 
 _EPOCH = re.compile(r"\d{10}(\d{3})?(\.\d+)?")
 _GROUPED = re.compile(r"\d{1,3}(,\d{3})+\.\d+")

@@ -58,7 +58,7 @@ def read(file: File, options: Options) -> Report:
             if job not in jobs:
                 jobs[job] = kind(rows, problems)
             jobs[job].read(suite, members)
-    return Report(rows.columns(), list(dict.fromkeys(problems)), clock.zoneless)
+    return Report(rows.columns(), problems, clock.zoneless)
 
 
 def _repeats_on_other_hosts(suites: list[Element]) -> bool:

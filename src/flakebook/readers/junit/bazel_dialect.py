@@ -1,6 +1,7 @@
 """The JUnit XML that Bazel writes for a target whose own runner wrote none."""
 
-from flakebook.readers.junit.dialect import Dialect, join
+from flakebook.readers.ids import join
+from flakebook.readers.junit.dialect import Dialect
 from flakebook.readers.junit.document import Element
 
 

@@ -4,10 +4,10 @@ import re
 
 from flakebook import table
 from flakebook.readers import draws, values
+from flakebook.readers.ids import Namesakes, join
 from flakebook.readers.junit.document import Element
-from flakebook.readers.namesakes import Namesakes
-from flakebook.readers.report import Attempt, Rows, retries
-from flakebook.readers.sequences import ending
+from flakebook.readers.report import Attempt, Rows
+from flakebook.readers.sequences import Result, ending, retries
 
 Suites = list[tuple[Element, list[Element]]]  # each with its cases
 
@@ -84,7 +84,7 @@ class Dialect:
             for case in cases
         ]
 
-    def result(self, test: str, cases: list[Element]) -> tuple[list[Attempt], str | None]:
+    def result(self, test: str, cases: list[Element]) -> Result:
         """The attempts and the verdict of the test that these elements describe."""
         attempts = retries(self.attempts(cases))
         records = [
@@ -93,11 +93,8 @@ class Dialect:
             for record in case.iter("property")
             if record.get("name") == draws.PROPERTY
         ]
-        if records:
-            try:
-                return draws.overrule(draws.read(records), attempts[-1])
-            except ValueError as error:
-                self.problems.append(f"{test}: {error}, so the test was read without its records")
+        if recorded := draws.overrule(test, records, attempts[-1], self.problems):
+            return recorded
         if cases[-1].find(_FLAKY_FAILS) is not None:
             return attempts, "failed"
         return ending(attempts)
@@ -151,9 +148,3 @@ def gather(tests: list[str], cases: list[Element]) -> dict[str, list[Element]]:
 
 def root_name(suite: Element) -> str | None:
     return suite.getroottree().getroot().get("name")
-
-
-def join(group: str, name: str) -> str:
-    """A test's id, from its class or file and its name."""
-    group, name = group.strip(), name.strip()
-    return f"{group}::{name}" if group and name else group or name or "(unnamed)"

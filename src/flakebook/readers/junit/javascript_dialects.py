@@ -3,8 +3,9 @@
 import re
 
 from flakebook.readers import values
+from flakebook.readers.ids import join
 from flakebook.readers.javascript import base_name, full_title, is_mocha_hook
-from flakebook.readers.junit.dialect import Dialect, Suites, join, root_name
+from flakebook.readers.junit.dialect import Dialect, Suites, root_name
 from flakebook.readers.junit.document import Element
 from flakebook.readers.report import Attempt
 

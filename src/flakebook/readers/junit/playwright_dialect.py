@@ -4,7 +4,8 @@ import re
 from textwrap import dedent
 
 from flakebook.readers import values
-from flakebook.readers.junit.dialect import Dialect, Suites, gather, join
+from flakebook.readers.ids import join
+from flakebook.readers.junit.dialect import Dialect, Suites, gather
 from flakebook.readers.junit.document import Element
 from flakebook.readers.report import Attempt
 from flakebook.readers.sequences import as_trials

@@ -3,7 +3,8 @@
 import re
 
 from flakebook.readers import values
-from flakebook.readers.junit.dialect import Dialect, gather, join, root_name
+from flakebook.readers.ids import join
+from flakebook.readers.junit.dialect import Dialect, gather, root_name
 from flakebook.readers.junit.document import Element
 from flakebook.readers.sequences import as_trials
 

@@ -7,14 +7,16 @@ from typing import cast
 
 from flakebook import table
 from flakebook.readers import pytest_results, values
-from flakebook.readers.junit.dialect import Dialect, join
+from flakebook.readers.ids import UNNAMED, join
+from flakebook.readers.junit.dialect import Dialect
 from flakebook.readers.junit.document import Element
 from flakebook.readers.report import Attempt
+from flakebook.readers.sequences import Result
 
 # junit_suite_name can change the name, but no other runner writes these attributes in this order.
 _ATTRIBUTES = ["name", "errors", "failures", "skipped", "tests", "time", "timestamp", "hostname"]
 _PHASE = re.compile(r'failed on (?:setup|teardown) with "(.*?)"?\Z', re.DOTALL)
-_RAISED = re.compile(r"^E +([\w.]+(?:Error|Exception)\b.*)", re.MULTILINE)
+
 
 # Times are in milliseconds, so they repeat, and a look-up is cheaper than parsing.
 _seconds = lru_cache(2**16)(values.seconds)
@@ -40,11 +42,11 @@ class Pytest(Dialect):
                     earlier.setdefault(test, []).append(cases[place])
                     unusual |= {place, last[test]}
         repeats = pytest_results.repeats(last)
-        unusual.update(last[test] for test in (*repeats, "(unnamed)") if test in last)
+        unusual.update(last[test] for test in (*repeats, UNNAMED) if test in last)
 
         # The plain passes between them are nearly all of a report, and are added a stretch at a time.
         durations = list(map(_seconds, _attribute(suite, cases, "time")))
-        trials: dict[str, list[tuple[int, list[Attempt], str | None]]] = {}
+        copies: dict[str, Result] = {}
         done = 0
         for place in sorted(unusual):
             self.rows.add_passes(tests[done:place], durations[done:place])
@@ -52,12 +54,11 @@ class Pytest(Dialect):
             if place == last[test]:
                 result = self.result(test, [*earlier.get(test, ()), cases[place]])
                 if test in repeats:
-                    trials.setdefault(repeats[test][0], []).append((repeats[test][1], *result))
+                    copies[test] = result
                 else:
                     self.rows.add(test, *result)
         self.rows.add_passes(tests[done:], durations[done:])
-        for test, results in trials.items():
-            self.rows.add(test, *pytest_results.as_trials(results))
+        pytest_results.add_all(self.rows, copies)
 
     def identify(self, suite: Element, cases: list[Element]) -> list[str]:
         classes, names = _attribute(suite, cases, "classname"), _attribute(suite, cases, "name")
@@ -66,7 +67,7 @@ class Pytest(Dialect):
         # A module that could not be collected has no class, and its dotted path as the name.
         return list(map(join, classes, names))
 
-    def result(self, test: str, cases: list[Element]) -> tuple[list[Attempt], str | None]:
+    def result(self, test: str, cases: list[Element]) -> Result:
         case = cases[0]
         if len(cases) == len(case) == 1 and case[0].tag == "failure" and case[0].get("type") is None:
             # Nearly every failure is this plain, and needs none of the searches for other children.
@@ -107,7 +108,7 @@ class Pytest(Dialect):
         if phase := _PHASE.match(text):
             text = phase[1]
         elif text == "collection failure":
-            text = [text, *_RAISED.findall(result.text or "")][-1]
+            text = pytest_results.raised(result.text or "") or text
         elif not text or result.get("type", "pytest.").partition(".")[0] != "pytest":
             return super().message(result)
         return pytest_results.message(text)

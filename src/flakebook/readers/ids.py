@@ -1,6 +1,14 @@
-"""Tests that share an id: many runners allow two tests with one title."""
+"""A test's id, and tests that share one: many runners allow two tests with one title."""
 
 from collections import Counter
+
+UNNAMED = "(unnamed)"
+
+
+def join(group: str, name: str) -> str:
+    """A test's id, from its class or file and its name."""
+    group, name = group.strip(), name.strip()
+    return f"{group}::{name}" if group and name else group or name or UNNAMED
 
 
 class Namesakes:
