@@ -150,3 +150,11 @@ def test_every_corpus_file_is_read_or_listed_and_the_key_is_unique():
     files = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
     assert set(history.attempts["source"]) | set(history.problems["source"]) == files
     assert not history.attempts.duplicated(list(table.KEY)).any()
+
+
+def test_a_main_branch_that_no_run_is_on_is_pointed_out():
+    write("r.csv", "test,outcome,branch\na,passed,refs/heads/main\n")
+    (problem,) = fb.load("r.csv", main_branch="main").problems["problem"]
+    assert "no run is on the main branch 'main'" in problem
+    assert "'refs/heads/main'" in problem
+    assert fb.load("r.csv", main_branch="refs/heads/main").problems.empty

@@ -53,3 +53,10 @@ def test_keys_in_test_names_and_problems_are_masked(tmp_path):
     assert history.attempts["test"].nunique() == 2
     assert len(history.problems) == 1
     assert "Ab3dE6gH9" not in history.attempts.to_csv() + history.problems.to_csv()
+
+
+@pytest.mark.parametrize("suffixes", [("xml", "csv"), ("junit.xml", "table.csv")])
+def test_loose_files_of_two_named_runs_stay_two_runs(tmp_path, suffixes):
+    formats = dict(zip(suffixes, (XML, CSV), strict=True))
+    files = {f"report.{day}.{suffix}": formats[suffix] for day in ("monday", "tuesday") for suffix in formats}
+    assert load(tmp_path, files).attempts.groupby(["run", "job"]).size().tolist() == [4, 4]

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import zipfile
 
 SCRIPT = """
 import sys, pandas as pd, flakebook as fb
@@ -18,3 +19,14 @@ def test_forked_reading_gives_the_same_history(tmp_path):
     # In a process of its own, since the test runner may have threads.
     done = subprocess.run([sys.executable, "-c", SCRIPT, tmp_path], capture_output=True, text=True)
     assert done.stdout.split() == ["79", "1"], done.stderr
+
+
+def test_an_archive_with_no_suffix_is_not_shared_between_processes(tmp_path):
+    cases = "".join(f'<testcase classname="t" name="{number}"/>' for number in range(500))
+    with zipfile.ZipFile(tmp_path / "artifact", "w") as archive:
+        for run in range(300):
+            archive.writestr(f"{run}.xml", f'<testsuite name="pytest">{cases}</testsuite>')
+    done = subprocess.run(
+        [sys.executable, "-c", SCRIPT, tmp_path / "artifact"], capture_output=True, text=True
+    )
+    assert done.stdout.split() == ["150000", "0"], done.stderr

@@ -61,6 +61,12 @@ def test_a_log_is_not_taken_for_a_table(read, start):
     assert stories(read(f"{start}[t] attempt 1/1 passed\n")) == {"t": "1.1 passed"}
 
 
+@pytest.mark.parametrize("tag", ["WARN", "error", " INFO ", "14:30:02", "2026/03/01 14:30:02.120"])
+def test_a_logs_level_or_time_is_not_a_test(read, tag):
+    log = f"[{tag}] Attempt 1/3 failed: connection refused\n[error_path] attempt 1/1 passed\n"
+    assert stories(read(log)) == {"error_path": "1.1 passed"}
+
+
 def test_a_pattern_of_ones_own(read):
     pattern = r"^eval (?P<test>\S+): (?P<outcome>\w+)"
     log = "2026-03-01T14:00:00Z eval a: FAIL\neval b: ok\neval a: ok\n"

@@ -102,6 +102,13 @@ def test_a_log_that_stops_at_a_rerun_has_no_verdict(read):
     assert "stops before the end" in said(history)
 
 
+def test_draws_of_a_test_that_never_finished_have_no_verdict(read):
+    line = {"$report_type": "TestReport", "nodeid": "a.py::t", "when": "teardown", "outcome": "passed"}
+    history = read(line | {"user_properties": [["flakebook.draw", '{"v": 1, "outcome": "failed"}']]})
+    assert stories(history) == {"a::t": "1.1 failed"}
+    assert history.attempts["verdict"].isna().all()
+
+
 def test_a_report_log_gathered_into_a_list(read):
     lines = [json.loads(line) for line in (REPORTS / SAMPLES[0]).read_text().splitlines()]
     assert stories(read(lines)) == stories(fb.load(REPORTS / SAMPLES[0]))

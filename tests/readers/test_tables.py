@@ -93,6 +93,12 @@ def test_commits_and_models_keep_repeats_apart(read):
     assert rows[["run", "job", "trial"]].values.tolist() == [["c1", "m", 1], ["c1", "n", 1], ["c2", "m", 1]]
 
 
+@pytest.mark.parametrize("null", ["NA", "NULL", "\\N", "-"])
+def test_a_word_for_null_is_not_a_commit_that_runs_share(read, null):
+    rows = read(f"run,sha,test,passed\n1,{null},a,1\n2,{null},a,0\n3,9fceb02,a,1\n").attempts
+    assert rows["commit"].isna().tolist() == [True, True, False]
+
+
 def test_a_count_of_retries_is_noted(read):
     assert "retries are hidden" in said(read("test,status,retries\na,passed,2\n"))
 
@@ -143,6 +149,7 @@ def test_a_column_settles_its_decimal_mark(read, separator, cells, seconds):
         ("score", ["1.234"], "decimal or thousands"),
         ("score", ["1,234"], "decimal or thousands"),
         ("started_at", ["01/02/2026", "13/02/2026", "02/13/2026"], "day or the month"),
+        ("started_at", ["01/02/2026", "03/02/2026"], "save the column as YYYY-MM-DD"),
     ],
 )
 def test_an_ambiguous_cell_is_null_and_says_why(read, heading, cells, cause):

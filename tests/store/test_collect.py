@@ -12,6 +12,7 @@ from support.command import flakebook
 
 import flakebook as fb
 from flakebook import store
+from flakebook.store import parts
 
 KEY = ["run", "job", "test", "trial", "attempt"]
 
@@ -112,6 +113,57 @@ def test_a_store_inside_the_folder_collected_is_not_collected(tmp_path):
     assert [store.collect(tmp_path, tmp_path / "history").attempts for _ in range(2)] == [2, 2]
 
 
+def test_reports_inside_the_stores_folder_are_collected(tmp_path):
+    report(tmp_path / "reports/1/junit.xml")
+    assert [store.collect(tmp_path / "reports", tmp_path).added_attempts for _ in range(2)] == [2, 0]
+
+
+def test_a_run_whose_own_id_has_a_tilde_is_not_another_runs_variant(tmp_path, into):
+    for number, run in enumerate(["main~1", "main"]):
+        assert store.collect(report(tmp_path / f"{number}/junit.xml", run=run), into).added_attempts == 2
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_store_loaded_with_its_reports_counts_them_once(tmp_path, into, named):
+    def add(number, name="junit.xml", **keywords):
+        report(tmp_path / f"reports/{number}/{name}", run=named and number, **keywords)
+
+    add(1, "py311.xml")
+    add(1, "py312.xml", failed=True)
+    add(2, day=None)
+    store.collect(tmp_path / "reports", into)
+    add(3, day=None)  # alike by chance
+    add(4, day=4)
+    history = fb.load([tmp_path / "reports", into])
+    assert repr(history) == "4 runs, 2 tests, 10 attempts"
+    assert history.attempts.groupby(["run", "job"]).ngroups == 5
+    assert history.problems["problem"].str.contains("already in the stored history").sum() == 3
+
+
+def test_a_store_loaded_with_an_export_that_has_grown_counts_old_runs_once(tmp_path, into):
+    export = tmp_path / "export.csv"
+    export.write_text("run,test,outcome\n1,a,passed\n1,a,failed\n")
+    store.collect(export, into)
+    export.write_text(export.read_text() + "2,a,passed\n2,a,failed\n")
+    assert stored([export, into]).groupby("run").size().to_dict() == {"1": 2, "2": 2}
+
+
+def test_a_store_loaded_with_its_own_export_counts_it_once(tmp_path, into):
+    (tmp_path / "a.csv").write_text(
+        "run,test,outcome,source\n1,a,passed,x.xml\n1,b,failed,y.xml\n2,a,passed,\n"
+    )
+    store.collect(tmp_path / "a.csv", into)
+    stored(into).to_csv(tmp_path / "export.csv")
+    pd.testing.assert_frame_equal(stored([tmp_path / "export.csv", into]), stored(into))
+
+
+def test_another_job_with_the_same_bare_results_is_not_taken_for_a_stored_one(tmp_path, into):
+    for job in ("linux", "mac"):
+        (tmp_path / f"{job}.csv").write_text(f"run,job,test,outcome\n1,{job},a,passed\n")
+    store.collect(tmp_path / "linux.csv", into)
+    assert sorted(stored([tmp_path / "mac.csv", into])["job"]) == ["linux", "mac"]
+
+
 def test_writers_at_once_store_each_run_once(tmp_path, into):
     for writer in range(3):
         for day in range(writer + 1, writer + 6):
@@ -150,7 +202,10 @@ def test_a_damaged_or_later_part_stops_collect_and_is_listed_by_load(tmp_path, i
     store.collect(report(tmp_path / "a.xml"), into)
     later = tmp_path / "later.parquet"
     duckdb.execute(f"""COPY (SELECT 1) TO '{later}' (KV_METADATA {{flakebook: '{{"version": 2}}'}})""")
-    for content, cause in ((later.read_bytes(), "upgrade"), (b"PAR1 cut short", "damaged|not a readable")):
+    cases = [(later.read_bytes(), "upgrade"), (b"PAR1 cut short", "damaged|not a readable")]
+    copy = f"""COPY (FROM read_parquet(?)) TO '{later}' (KV_METADATA {{flakebook: '{{"version": 1}}'}})"""
+    duckdb.execute(copy, [parts.literal(next(into.glob("*.parquet")))])  # with no list of problems
+    for content, cause in (*cases, (later.read_bytes(), "damaged")):
         (into / "part-000002-0.parquet").write_bytes(content)
         with pytest.raises(fb.InputError, match=f"part-000002.*({cause})"):
             store.collect(tmp_path / "a.xml", into)

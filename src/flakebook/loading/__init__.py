@@ -4,9 +4,11 @@ import gc
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 
 from flakebook import words
 from flakebook.history import History
+from flakebook.loading.finding import Problems
 from flakebook.loading.reading import Paths, Reading
 
 
@@ -39,10 +41,20 @@ def load(
     reading = Reading(paths, pattern=pattern, columns=columns, log_pattern=log_pattern)
     with _seldom_collecting():
         (batch,) = reading.batches(quiet=quiet, fork=fork)
+    if main_branch:
+        batch.problems += _absent(main_branch, list(batch.rows["branch"].cat.categories))
     history = History(batch.rows, batch.problems, main_branch=main_branch)
     if not quiet:
         print(f"Found {history!r}; {words.count(len(batch.problems), 'problem')}.", file=sys.stderr)
     return history
+
+
+def _absent(main_branch: str, branches: list[str]) -> Problems:
+    """A misspelt main branch would leave every run out of the flake rates."""
+    if not branches or main_branch in branches:
+        return []
+    nearest = get_close_matches(main_branch, branches, n=1, cutoff=0)[0]
+    return [("main_branch", f"no run is on the main branch {main_branch!r}; the nearest name is {nearest!r}")]
 
 
 @contextmanager

@@ -59,12 +59,14 @@ class Member:
         source: Its path as it is: `1041.zip/junit.xml.gz`.
         opener: Raises `Unreadable` for a file that was refused.
         kind: What it is, where that is known not to be a report.
+        shared: Whether it is read through an open archive, as other members are.
     """
 
     parts: tuple[str, ...]
     source: str
     opener: Opener
     kind: str | None = None
+    shared: bool = False
 
     def refused(self, cause: str) -> "Member":
         return replace(self, opener=partial(_refuse, cause))
@@ -102,7 +104,7 @@ class Archives:
                     start = stream.read(512)
             if _is_tar(start):
                 return self._folder(file, partial(_tar_as_zip, raw), allowance, depth, paid=is_gzip)
-            return self._expand(Member(_unpacked(file.parts), file.source, raw), allowance, depth + 1)
+            return self._expand(replace(file, parts=_unpacked(file.parts), opener=raw), allowance, depth + 1)
         except (Unreadable, OSError) as error:
             return [file.refused(getattr(error, "strerror", None) or str(error))]
 
@@ -138,7 +140,7 @@ class Archives:
         members = []
         for entry, parts in paths.items():
             opener = partial(self._member, key, load, entry)
-            member = Member(folder + parts[repeated:], "/".join([file.source, *parts]), opener)
+            member = Member(folder + parts[repeated:], "/".join([file.source, *parts]), opener, shared=True)
             members += self._expand(member, allowance, depth + 1)
             allowance.spend(0)  # once it is spent, the whole archive is refused in one line
         return members

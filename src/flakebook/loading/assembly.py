@@ -28,6 +28,7 @@ class Added:
     Attributes:
         format: Its format's place in order of detail, from 0 for the richest.
         whole_history: Whether it names its own runs.
+        stored: Whether it is a part of a stored history.
         loose: Whether it is a run by itself, only because it is in no run's folder.
     """
 
@@ -35,9 +36,14 @@ class Added:
     source: str
     format: int
     whole_history: bool
+    stored: bool
     loose: bool
     zoneless: bool
     problems: list[str]
+
+    def left_out(self, cause: str) -> None:
+        """None of its rows are in the table, so nothing else needs saying of it."""
+        self.problems, self.zoneless = [cause], False
 
 
 class Assembly:
@@ -54,25 +60,24 @@ class Assembly:
         }
 
     def add(self, report: Report, found: Found, place: Place) -> None:
-        columns = dict(report.columns)
+        columns = report.columns
+        facts = table.DEFAULTS | place.facts | {"run": place.run, "source": found.source}
         # A file that names its own runs is a history in itself. Any other gives way to what is said of it.
-        if "run" not in columns:
+        if not (whole := "run" in columns):
+            facts["job"] = place.job or facts["job"]
             columns = {name: column for name, column in columns.items() if name not in place.facts}
             if place.job and "job" in columns:
                 columns["job"] = [_within(place.job, job) for job in columns["job"]]
-        facts = table.DEFAULTS | place.facts | {"run": place.run, "source": found.source}
-        if place.job and "run" not in columns:
-            facts["job"] = place.job
         for name, pieces in self._pieces.items():
             if name in columns:
                 pieces.append(self._encode(name, columns[name]))
             else:
                 pieces.append(np.broadcast_to(self._encode(name, [facts.get(name)]), len(report)))
-        whole = "run" in columns
         zoneless = report.zoneless if "started_at" in columns else place.zoneless
         loose = not whole and place.run == found.path
+        stored = report.remembered is not None
         self.files.append(
-            Added(found.path, found.source, report.format, whole, loose, zoneless, report.problems)
+            Added(found.path, found.source, report.format, whole, stored, loose, zoneless, report.problems)
         )
         self._length += len(report)
 

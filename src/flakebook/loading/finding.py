@@ -27,6 +27,7 @@ class Found:
     starts: Sequence[Path]  # the folders from which a pattern is tried
     source: str  # its name in the table and in problems
     opener: Opener
+    shared: bool  # whether it is read through an open archive, as other files are
 
     def open(self) -> File:
         return File(self.source.removesuffix(".gz"), self.opener)
@@ -77,11 +78,10 @@ def find(paths: list[Path], problems: Problems) -> list[Found]:
                 name, inside = source(path.parent / member.source), path.parent.joinpath(*member.parts)
                 if member.kind:
                     others[member.kind].append(name)
-                elif path == top:
-                    # A file given by name has no folder to start from, so the shortest end that fits is used.
-                    held.append(Found(inside, top.parent, inside.parents, name, member.opener))
-                else:
-                    held.append(Found(inside, top, [top], name, member.opener))
+                    continue
+                # A file given by name has no folder to start from, so the shortest end that fits is used.
+                root, starts = (top.parent, inside.parents) if path == top else (top, [top])
+                held.append(Found(inside, root, starts, name, member.opener, member.shared))
             is_archive = path == top and held and held[0].path.parent != top.parent
             files += _given_archive(held, alone=len(tops) == 1) if is_archive else held
     for kind, (first, *rest) in others.items():
@@ -119,8 +119,8 @@ def _walk(tops: list[Path], skip: Callable[[Path, str], None]) -> Iterator[Path]
                 yield path
             elif not path.is_dir():
                 skip(path, "not a regular file" if path.exists() else "a broken link")
-            elif path.resolve() not in seen:
-                seen.add(path.resolve())
+            elif (real := path.resolve()) not in seen:
+                seen.add(real)
                 for child in sorted(path.iterdir(), reverse=True):
                     if not is_clutter(child.name):
                         (links if child.is_symlink() else waiting).append(child)

@@ -12,12 +12,12 @@ import pandas as pd
 
 from flakebook import words
 from flakebook.errors import InputError
-from flakebook.loading import finding, overlaps, twins, workers
+from flakebook.loading import collected, finding, overlaps, twins, workers
 from flakebook.loading.assembly import Assembly
 from flakebook.loading.finding import Found, Problems
 from flakebook.loading.pattern import Pattern
 from flakebook.loading.places import Place, Places
-from flakebook.readers import headings, job_log
+from flakebook.readers import headings, job_log, stored
 from flakebook.readers.masking import mask
 from flakebook.readers.report import UNKNOWN_FORMAT, Options, Unreadable
 
@@ -36,7 +36,7 @@ class Batch:
 
 
 class Reading:
-    """The files under `paths`, apart from any in the folder `without`. The arguments are those of `load`."""
+    """The files under `paths`, apart from the parts of the store `without`. The arguments are those of `load`."""
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class Reading:
         places = Places(Pattern(pattern) if pattern else None, self._problems)
         files = finding.find(self._given, self._problems)
         if without is not None:
-            files = [found for found in files if without not in found.path.resolve().parents]
+            files = [found for found in files if not _is_part(found.path, without)]
         self._files = [(found, places.of(found)) for found in places.select(files)]
 
     def batches(self, *, quiet: bool, rows: float = math.inf, fork: bool = False) -> Iterator[Batch]:
@@ -73,7 +73,7 @@ class Reading:
                 yield self._finish(assembly)
                 assembly = Assembly()
             assembly.add(report, found, place)
-            self._problems += report.remembered
+            self._problems += report.remembered or []
         if not assembly.files:
             where = ", ".join(map(str, self._given[:3]))
             raise InputError(_nothing_read(where, skipped or self._problems))
@@ -87,12 +87,17 @@ class Reading:
         problems = self._problems.copy()
         self._problems.clear()
         rows = twins.count_once(assembly.finish(), assembly.files)
+        rows = collected.count_once(rows, assembly.files, assembly.unnamed)
         problems += [(file.source, problem) for file in assembly.files for problem in file.problems]
         if zoneless := [file.source for file in assembly.files if file.zoneless]:
             where = f", here and in {words.count(len(zoneless) - 1, 'other file')}" if zoneless[1:] else ""
             problems.append((zoneless[0], f"times with no zone were taken as UTC{where}"))
         rows = overlaps.resolve(rows, assembly.files, problems)
         return Batch(rows, _without_repeats(problems), assembly.unnamed)
+
+
+def _is_part(path: Path, store: Path) -> bool:
+    return path.match(stored.PARTS) and path.resolve().parent == store
 
 
 def _without_repeats(problems: Problems, allowed: int = 5) -> Problems:

@@ -39,45 +39,53 @@ def count_once(rows: pd.DataFrame, files: list[Added]) -> pd.DataFrame:
                 f"{count:,} of its results are also in another format, and were counted once"
             )
         else:
-            file.problems, file.zoneless = (
-                ["another format reports the same job, so it was counted once"],
-                False,
-            )
+            file.left_out("another format reports the same job, so it was counted once")
     return kept
 
 
 def _join_loose_files(rows: pd.DataFrame, files: list[Added]) -> None:
     """Each loose file is a run, unless it is plainly another format's account of its neighbour's run."""
-    folders: dict[Path, list[int]] = defaultdict(list)
-    for position, file in enumerate(files):
-        if file.loose:
-            folders[file.path.parent].append(position)
-    pairs = []
-    starts = rows.groupby("file")["started_at"].min()
-    for members in folders.values():
-        formats = [files[position].format for position in members]
-        alone = len(set(formats)) == len(formats)
-        for a, b in combinations(members, 2) if len(set(formats)) > 1 else ():
-            if files[a].format == files[b].format:
-                continue
-            gap = starts[a] - starts[b]
-            apart = pd.notna(gap) and abs(gap) > _SAME_START
-            if _same_name(files[a], files[b]) or (alone and not apart):
-                pairs.append((a, b))
     positions = rows.groupby("file").indices
     tests, runs = rows["test"].cat.codes.to_numpy(), rows["run"].cat.codes.to_numpy().copy()
-    for a, b in pairs:
+    for a, b in sorted(_neighbours(files, rows.groupby("file")["started_at"].min())):
         ours, theirs = set(tests[positions[a]]), set(tests[positions[b]])
         if 2 * len(ours & theirs) > min(len(ours), len(theirs)):
             runs[positions[b]] = runs[positions[a][0]]
     rows["run"] = pd.Categorical.from_codes(runs, dtype=rows["run"].dtype).remove_unused_categories()
 
 
-def _same_name(a: Added, b: Added) -> bool:
-    """Whether only words that name a format tell the two apart: run.1.xml and run.2.json differ."""
+def _neighbours(files: list[Added], starts: pd.Series) -> set[tuple[int, int]]:
+    """Loose files in two formats that have one name, or that began together and are their formats' only files."""
+    folders: dict[Path, dict[int, Added]] = defaultdict(dict)
+    for position, file in enumerate(files):
+        if file.loose:
+            folders[file.path.parent][position] = file
+    pairs = set()
+    for members in folders.values():
+        for group in _by_name(members):
+            pairs |= {(a, b) for a, b in combinations(group, 2) if files[a].format != files[b].format}
+        if len({file.format for file in members.values()}) == len(members):
+            gaps = {(a, b): starts[a] - starts[b] for a, b in combinations(members, 2)}
+            pairs |= {pair for pair, gap in gaps.items() if pd.isna(gap) or abs(gap) <= _SAME_START}
+    return pairs
 
-    def core(file: Added) -> list[str]:
+
+def _by_name(files: dict[int, Added]) -> list[list[int]]:
+    """Groups of files whose names differ only by words for formats, as do run.1.junit.xml and run.1.json.
+
+    A word that tells apart two files of one format, such as `monday`, is no word for a format.
+    """
+    names = {}
+    alike: dict[tuple[tuple[str, ...], int], list[set[str]]] = defaultdict(list)
+    for position, file in files.items():
         first, *rest = file.path.name.split(".")
-        return [first, *(part for part in rest if not part.isalpha())]
-
-    return core(a) == core(b)
+        core = (first, *(part for part in rest if not part.isalpha()))
+        names[position] = core, set(rest[:-1])
+        alike[core, file.format].append(names[position][1])
+    telling: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for (core, _), each in alike.items():
+        telling[core] |= set.union(*each) - set.intersection(*each)
+    groups = defaultdict(list)
+    for position, (core, words) in names.items():
+        groups[core, frozenset(words & telling[core])].append(position)
+    return list(groups.values())

@@ -19,7 +19,7 @@ _work: tuple[list[Found], Options]
 def read_each(files: list[Found], options: Options, *, fork: bool) -> Iterator[Report | Unreadable]:
     """Each file's report, or why there is none."""
     # The members of an archive share one open file, which forked processes would fight over.
-    unpacked = all(found.path.as_posix().endswith(found.source) for found in files)
+    unpacked = not any(found.shared for found in files)
     if fork and unpacked and sys.platform == "linux" and len(files) >= _WORTH_FORKING:
         workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
         if workers > 1:

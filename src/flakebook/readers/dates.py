@@ -66,7 +66,7 @@ class Dates:
                 return year, min(first, second), max(first, second)
             if self._day_first != self._month_first:
                 return (year, second, first) if self._day_first else (year, first, second)
-            self.doubts[cell] = "could have the day or the month first (write dates as 2026-03-01)"
+            self.doubts[cell] = "could have the day or the month first (save the column as YYYY-MM-DD)"
             return None
         for pattern in _NAMED:
             if found := pattern.fullmatch(text):

@@ -7,7 +7,7 @@ from typing import Any
 from flakebook import table
 from flakebook.readers import values
 from flakebook.readers.report import Attempt
-from flakebook.readers.sequences import Result
+from flakebook.readers.sequences import Result, ending
 
 PROPERTY = "flakebook.draw"
 
@@ -26,7 +26,7 @@ def overrule(test: str, records: list[str], final: Attempt, problems: list[str])
     last = draws[-1]
     shown_as_skip = final.outcome == "skipped" or not final.blocking
     quarantined = shown_as_skip and last.outcome in table.FAILURES and not last.blocking
-    return draws, last.outcome if quarantined else final.outcome
+    return draws, last.outcome if quarantined else ending([final])[1]
 
 
 def _attempt(text: str) -> Attempt:

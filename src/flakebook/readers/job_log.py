@@ -24,6 +24,10 @@ _PATTERN = re.compile(
     rf"(?:(?P<outcome>{'|'.join(_OUTCOMES)})\b)?[\s:,.-]*(?P<message>.*)",
     re.IGNORECASE,
 )
+# What an application's own log has in brackets when it retries a connection.
+_NOT_A_TEST = re.compile(
+    r"(?i)trace|debug|info|notice|warn(ing)?|error|critical|fatal|[\d/ -]*\d:\d\d:[\d.,]+"
+)
 _GROUPS = ("test", "attempt", "limit", "outcome", "message")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _STAMP = re.compile(r"\[?(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)\]? ?")
@@ -94,7 +98,8 @@ def _matches(file: File, pattern: re.Pattern[str] | None) -> Iterator[tuple[int,
         line = _COLOUR.sub("", line).rstrip()
         stamp = _STAMP.match(line)
         match = (pattern or _PATTERN).search(line[stamp.end() if stamp else 0 :])
-        if match and (match["test"] or "").strip():
+        test = (match["test"] or "").strip() if match else ""
+        if match and test and (pattern or not _NOT_A_TEST.fullmatch(test)):
             yield place, stamp[1] if stamp else None, match.groupdict("")
 
 

@@ -48,14 +48,14 @@ class Report:
             `test` and `outcome` are required. Only a file that is a history in itself gives `run`.
         problems: What was repaired, guessed or left out.
         zoneless: Whether any `started_at` had no zone.
-        remembered: For a stored history, the (source, problem) noted when it was collected.
+        remembered: For a stored history, the (source, problem) noted when it was collected. Otherwise None.
         format: Set by `readers.read`: the place of the format in `RICHEST_FIRST`.
     """
 
     columns: dict[str, Any]
     problems: list[str] = field(default_factory=list)
     zoneless: bool = False
-    remembered: list[tuple[str, str]] = field(default_factory=list)
+    remembered: list[tuple[str, str]] | None = None
     format: int = 0
 
     def __len__(self) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 from flakebook.readers import draws, pytest_results, records
 from flakebook.readers.file import File
 from flakebook.readers.report import Attempt, Options, Report, Rows
-from flakebook.readers.sequences import Result, as_trials, retries
+from flakebook.readers.sequences import Result, as_trials, ending, retries
 from flakebook.readers.values import Clock
 
 _MARK = re.compile(r'"\$report_type"\s*:\s*"\w+"')
@@ -107,7 +107,7 @@ def _result(test: str, tries: list[_Try], problems: list[str]) -> Result:
         expected_failure = last.outcome == "failed" and not last.blocking  # flaky retries these too
         if followed and (each.retried or last.inferred or expected_failure):
             continue
-        verdict = None if each.retried or last.outcome == "unknown" else last.outcome
+        verdict = None if each.retried else ending(attempts)[1]
         trials.append(draws.overrule(test, each.draws, last, problems) or (retries(attempts), verdict))
         attempts = []
     return as_trials(trials)

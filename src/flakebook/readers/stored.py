@@ -1,7 +1,8 @@
 """A part of a history that `flakebook collect` wrote: see docs/reference/store.md."""
 
 import json
-from typing import TYPE_CHECKING, Any
+import re
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -15,18 +16,28 @@ if TYPE_CHECKING:
 
 VERSION = 1
 METADATA_KEY = "flakebook"
+PARTS = "part-*.parquet"
+# A run with no stated id is `auto-` and a digest. A second account of a run is its id, `~` and a digest.
+FROM_CONTENT = "auto-"
+VARIANT = "~"
+DIGEST_LENGTH = 12
+
+
+def original(run: str) -> str:
+    """The id of the run that a variant is another account of. Any other id is its own."""
+    return re.sub(rf"{VARIANT}[\da-f]{{{DIGEST_LENGTH}}}$", "", run)
 
 
 def recognises(file: File) -> bool:
     if not file.start.startswith(b"PAR1"):
         return False
     with opened(file) as (connection, path):
-        return metadata(connection, path) is not None
+        return remembered(connection, path) is not None
 
 
 def read(file: File, options: Options) -> Report:
     with opened(file) as (connection, path):
-        about = metadata(connection, path) or {}
+        problems = remembered(connection, path)
         connection.read_parquet(path).create_view("part")
         # An enum reaches pandas as categories, without a Python string for each of a million cells.
         for name in table.TEXT:
@@ -40,22 +51,21 @@ def read(file: File, options: Options) -> Report:
         name: cells.array if isinstance(cells.dtype, pd.CategoricalDtype) else cells.to_numpy()
         for name, cells in rows.items()
     }
-    return Report(columns, remembered=[(source, problem) for source, problem in about["problems"]])
+    return Report(columns, remembered=problems)
 
 
-def metadata(connection: "DuckDBPyConnection", path: str) -> dict[str, Any] | None:
-    """What a part says of itself; None for any other Parquet file. Raises `Unreadable` for a later version."""
+def remembered(connection: "DuckDBPyConnection", path: str) -> list[tuple[str, str]] | None:
+    """A part's problems, or None for any other Parquet file. Raises `Unreadable` for a later version."""
     query = "SELECT decode(value) FROM parquet_kv_metadata(?) WHERE key = encode(?)"
     found = connection.execute(query, [path, METADATA_KEY]).fetchall()
     if not found:
         return None
     try:
-        about: dict[str, Any] = json.loads(found[0][0])
-        version = about["version"]
+        about = json.loads(found[0][0])
+        if about["version"] != VERSION:
+            raise Unreadable(
+                f"it is stored in format {about['version']!r:.20}, and this flakebook reads {VERSION}; upgrade it"
+            )
+        return [(source, problem) for source, problem in about["problems"]]
     except (ValueError, TypeError, KeyError):
         raise Unreadable("its flakebook metadata is damaged") from None
-    if version != VERSION:
-        raise Unreadable(
-            f"it is stored in format {version!r:.20}, and this flakebook reads {VERSION}; upgrade it"
-        )
-    return about

@@ -151,6 +151,8 @@ def _qualified(place: str, name: str) -> str:
 def _parsed(field: str, column: Column, problems: list[str]) -> list[Any]:
     if field in ("test", "run") and "" in column.texts:
         raise Unreadable(f"row {column.rows[column.where(''.__eq__).argmax()]} has no {field}")
+    if field in ("commit", "tree"):  # or every run with NULL there would seem to test the same code
+        return [None if cells.is_null(text) else values.storable(text) for text in column.texts]
     default = table.DEFAULTS.get(field)
     if field not in _STRICT:
         clean = values.message if field == "message" else values.storable

@@ -16,10 +16,8 @@ import pandas as pd
 from flakebook import table
 from flakebook.loading.finding import Problems
 from flakebook.loading.reading import Batch
+from flakebook.readers.stored import DIGEST_LENGTH, FROM_CONTENT, VARIANT, original
 from flakebook.store.parts import Parts, literal
-
-FROM_CONTENT = "auto-"
-VARIANT = "~"
 
 # Where a report lay says nothing of what it holds.
 _CONTENT = ", ".join(f'"{name}"' for name in table.COLUMNS if name not in ("run", "job", "source"))
@@ -39,9 +37,8 @@ class Job(NamedTuple):
 class Merger:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._stored: dict[str, list[Job]] = defaultdict(
-            list
-        )  # by run id; a variant is under its original too
+        # By run id. A variant's jobs are under its original's id too.
+        self._stored: dict[str, list[Job]] = defaultdict(list)
         self._by_content: dict[tuple[int, ...], list[str]] = defaultdict(list)
         self._by_timed_job: dict[tuple[str, int], str] = {}
         self._met: Counter[tuple[int, ...]] = Counter()
@@ -51,7 +48,7 @@ class Merger:
     def learn(self, part: Path) -> None:
         """Take note of what a part holds."""
         for run, jobs in self._jobs("read_parquet(?, hive_partitioning = false)", [literal(part)]).items():
-            for name in {run, run.rpartition(VARIANT)[0] or run}:
+            for name in {run, original(run)}:
                 self._stored[name] += jobs
             if run.startswith(FROM_CONTENT):
                 self._by_content[_content(self._stored[run])].append(run)
@@ -68,16 +65,18 @@ class Merger:
         clashes: Problems = []
         for name, jobs in incoming.items():
             run, known = self._identify(jobs) if name in batch.unnamed else (name, False)
-            stored = self._stored.get(run, [])
-            changed = [job for job in jobs if not known and job[1:3] not in {old[1:3] for old in stored}]
+            stored = {(old.job, old.digest) for old in self._stored.get(run, ())}
             clashing = []
             for job in jobs:
-                codes[positions[name, job.job]] = ids.setdefault(run, len(ids))
-            for job in changed:
-                further = self._further_rows(job, run) if any(old.job == job.job for old in stored) else None
-                if further is None or further["clashes"].any():
-                    is_new[positions[name, job.job]] = True
-                    clashing += [] if further is None else [job]
+                its_rows = positions[name, job.job]
+                codes[its_rows] = ids.setdefault(run, len(ids))
+                if known or (job.job, job.digest) in stored:
+                    continue
+                if all(old != job.job for old, _ in stored):
+                    is_new[its_rows] = True
+                elif (further := self._further_rows(job, run))["clashes"].any():
+                    is_new[its_rows] = True
+                    clashing.append(job)
                 else:
                     is_new[further["position"]] = True
             for job in clashing:
@@ -126,4 +125,4 @@ def _content(jobs: list[Job]) -> tuple[int, ...]:
 
 
 def _short(digests: Iterable[int]) -> str:
-    return hashlib.sha256(repr(list(digests)).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr(list(digests)).encode()).hexdigest()[:DIGEST_LENGTH]

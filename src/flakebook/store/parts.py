@@ -25,11 +25,11 @@ class Parts:
 
     def __init__(self, folder: Path, scratch: Path, connection: duckdb.DuckDBPyConnection) -> None:
         self.folder, self.connection, self._scratch = folder, connection, scratch
-        self.paths = sorted(folder.glob("part-*.parquet"))
+        self.paths = sorted(folder.glob(stored.PARTS))
         for path in self.paths:
             # Without every part, there is no telling what is new.
             try:
-                if stored.metadata(connection, literal(path)) is None:
+                if stored.remembered(connection, literal(path)) is None:
                     raise Unreadable("it is not part of a flakebook history; collect into another folder")
             except Unreadable as error:
                 raise InputError(f"{path}: {error}") from error
