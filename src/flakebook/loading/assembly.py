@@ -52,8 +52,9 @@ class Assembly:
     def __init__(self) -> None:
         self.files: list[Added] = []
         self.unnamed: set[str] = set()
-        self._length = 0
-        self._pieces: dict[str, list[NDArray[Any]]] = {name: [] for name in _TYPES}
+        self._starts = [0]  # of each file's rows, and of the next file's
+        self._facts: list[dict[str, Any]] = []  # each file's code or value for the columns that it lacks
+        self._pieces: dict[str, dict[int, NDArray[Any]]] = {name: {} for name in _TYPES}  # by first row
         # Looking up a new value gives it the next code. -1 is pandas' code for null.
         self._codes: dict[str, dict[Any, int]] = {
             name: defaultdict(count().__next__, {None: -1}) for name in (*table.TEXT, "started_at")
@@ -68,29 +69,33 @@ class Assembly:
             columns = {name: column for name, column in columns.items() if name not in place.facts}
             if place.job and "job" in columns:
                 columns["job"] = [_within(place.job, job) for job in columns["job"]]
-        for name, pieces in self._pieces.items():
-            if name in columns:
-                pieces.append(self._encode(name, columns[name]))
-            else:
-                pieces.append(np.broadcast_to(self._encode(name, [facts.get(name)]), len(report)))
+        for name in columns.keys() & _TYPES.keys():
+            self._pieces[name][len(self)] = self._encode(name, columns[name])
+        self._facts.append(
+            {name: self._code(name, facts.get(name)) for name in _TYPES if name not in columns}
+        )
         zoneless = report.zoneless if "started_at" in columns else place.zoneless
         loose = not whole and place.run == found.path
         stored = report.remembered is not None
         self.files.append(
             Added(found.path, found.source, report.format, whole, stored, loose, zoneless, report.problems)
         )
-        self._length += len(report)
+        self._starts.append(len(self) + len(report))
 
     def __len__(self) -> int:
-        return self._length
+        return self._starts[-1]
 
     def finish(self) -> pd.DataFrame:
         """The table, with `file` (the row's position in `files`) and `recorded` (by a recipe). Call it once."""
-        lengths = [len(piece) for piece in self._pieces["test"]]
+        lengths = np.diff(self._starts)
         columns: dict[str, Any] = {"file": np.arange(len(lengths), dtype="int32").repeat(lengths)}
         for name in _TYPES:
-            column = np.concatenate(self._pieces.pop(name))
             values = list(self._codes.get(name, ()))[1:]
+            # Most columns have few values, and a byte for each code spares much of the memory.
+            kind = np.min_scalar_type(-1 - len(values)) if name in self._codes else _TYPES[name]
+            column = np.array([facts.get(name, 0) for facts in self._facts], dtype=kind).repeat(lengths)
+            for start, piece in self._pieces.pop(name).items():
+                column[start : start + len(piece)] = piece
             if name == "started_at":
                 columns[name] = pd.array([*values, None], dtype=table.TYPES[name])[column]
             elif name == "test":
@@ -98,7 +103,7 @@ class Assembly:
                 masked = np.array([mask(test, keep_distinct=True) for test in values], dtype=object)
                 codes, tests = pd.factorize(masked)
                 columns[name] = pd.Categorical.from_codes(
-                    codes.astype("int32")[column], pd.Index(tests, dtype=object)
+                    codes.astype(kind)[column], pd.Index(tests, dtype=object)
                 )
             elif name in table.TEXT:
                 names = self._run_names(values) if name == "run" else values
@@ -106,6 +111,9 @@ class Assembly:
             else:
                 columns[name] = column
         return pd.DataFrame(columns, copy=False)
+
+    def _code(self, name: str, value: Any) -> Any:
+        return self._codes[name][value] if name in self._codes else value
 
     def _encode(self, name: str, column: Sequence[Any] | Coded | pd.Categorical) -> NDArray[Any]:
         if isinstance(column, Coded):

@@ -61,7 +61,8 @@ class Places:
         home = None  # the file or folder that is the run
         depth = len(found.path.parts) - len(found.root.parts)
         for folder in reversed(found.path.parents[: depth + _LEVELS_ABOVE]):
-            stated = self._run_file(folder, found)
+            if not (stated := self._run_file(folder, found)):
+                continue
             facts |= stated
             # One at the top, over subfolders, speaks for all of their runs.
             near = found.root in folder.parents or folder == found.path.parent

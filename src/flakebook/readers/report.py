@@ -31,9 +31,14 @@ class Coded:
         self.values = [usual]
         self.codes = np.zeros(length, dtype="int32")
 
-    def put(self, rows: int | slice, value: Any) -> None:
+    def put(self, rows: slice, value: Any) -> None:
+        """Give one value to a stretch of rows."""
         self.codes[rows] = len(self.values)
         self.values.append(value)
+
+    def put_each(self, rows: Sequence[int], values: Sequence[Any]) -> None:
+        self.codes[rows] = np.arange(len(values)) + len(self.values)
+        self.values += values
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.values.__getitem__, self.codes)
@@ -80,7 +85,7 @@ class Rows:
     def __init__(self) -> None:
         self._tests: list[str] = []
         self._durations: list[float | None] = []
-        self._departures: list[tuple[int, Attempt, str | None]] = []
+        self._departures: list[tuple[Any, ...]] = []  # the row, the verdict, and the fields of an Attempt
         self._shared: list[tuple[int, dict[str, Any]]] = []
 
     def share(self, **values: Any) -> None:
@@ -98,26 +103,23 @@ class Rows:
 
     def add(self, test: str, attempts: Sequence[Attempt], verdict: str | None) -> None:
         for attempt in attempts:
-            self._departures.append((len(self._tests), attempt, verdict))
+            self._departures.append((len(self._tests), verdict, *attempt))
             self.add_pass(test, attempt.duration_s)
 
     def columns(self) -> dict[str, Any]:
         length = len(self._tests)
         usual = table.DEFAULTS | {"outcome": "passed", "verdict": "passed"}
         columns = {name: Coded(length, "passed") for name in ("outcome", "verdict")}
-
-        def put(name: str, rows: int | slice, value: Any) -> None:
-            if name not in columns:
-                columns[name] = Coded(length, usual.get(name))
-            columns[name].put(rows, value)
-
-        for row, attempt, verdict in self._departures:
-            for name, value in zip((*Attempt._fields, "verdict"), (*attempt, verdict), strict=True):
-                if value != usual.get(name) and name != "duration_s":
-                    put(name, row, value)
+        if self._departures:
+            rows, *fields = map(list, zip(*self._departures, strict=True))
+            for name, cells in zip(("verdict", *Attempt._fields), fields, strict=True):
+                if name != "duration_s" and cells.count(usual.get(name)) < len(cells):
+                    columns.setdefault(name, Coded(length, usual.get(name))).put_each(rows, cells)
         ends = [start for start, _ in self._shared[1:]] + [length]
         for (start, values), end in zip(self._shared, ends, strict=False):
             for name, value in values.items():
                 if value is not None:
-                    put(name, slice(start, end), value)
+                    if name not in columns:
+                        columns[name] = Coded(length, usual.get(name))
+                    columns[name].put(slice(start, end), value)
         return {"test": self._tests, "duration_s": self._durations, **columns}

@@ -2,8 +2,7 @@
 
 import re
 from functools import lru_cache
-from itertools import compress, count, pairwise
-from typing import cast
+from itertools import compress, count, pairwise, repeat
 
 from flakebook import table
 from flakebook.readers import pytest_results, values
@@ -45,7 +44,7 @@ class Pytest(Dialect):
         unusual.update(last[test] for test in (*repeats, UNNAMED) if test in last)
 
         # The plain passes between them are nearly all of a report, and are added a stretch at a time.
-        durations = list(map(_seconds, _attribute(suite, cases, "time")))
+        durations = list(map(_seconds, _attribute(cases, b"time")))
         copies: dict[str, Result] = {}
         done = 0
         for place in sorted(unusual):
@@ -61,7 +60,7 @@ class Pytest(Dialect):
         pytest_results.add_all(self.rows, copies)
 
     def identify(self, suite: Element, cases: list[Element]) -> list[str]:
-        classes, names = _attribute(suite, cases, "classname"), _attribute(suite, cases, "name")
+        classes, names = _attribute(cases, b"classname"), _attribute(cases, b"name")
         if all(classes) and all(names):
             return list(map("::".join, zip(classes, names, strict=True)))
         # A module that could not be collected has no class, and its dotted path as the name.
@@ -114,10 +113,9 @@ class Pytest(Dialect):
         return pytest_results.message(text)
 
 
-def _attribute(suite: Element, cases: list[Element], name: str) -> list[str]:
-    """Each case's attribute, or "". One XPath query is faster than asking every element."""
-    found = cast(list[str], suite.xpath(f"testcase/@{name}", smart_strings=False))
-    return found if len(found) == len(cases) else [case.get(name, "") for case in cases]
+def _attribute(cases: list[Element], name: bytes) -> list[str]:
+    """Each case's attribute, or "". Given as bytes, the name is not encoded again for every case."""
+    return list(map(Element.get, cases, repeat(name), repeat("")))
 
 
 def _is_teardown_error(case: Element) -> bool:
