@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 from flakebook import words
 from flakebook.history import History
-from flakebook.loading.finding import Problems
+from flakebook.loading.problems import Problems
 from flakebook.loading.reading import Paths, Reading
 
 

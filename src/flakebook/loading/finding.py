@@ -11,11 +11,10 @@ from pathlib import Path
 from flakebook import readers
 from flakebook.errors import InputError
 from flakebook.loading.archives import Archives, Opener, is_clutter
+from flakebook.loading.problems import Problems, all_skipped
 from flakebook.readers.file import File
 from flakebook.readers.report import Options, Unreadable
 from flakebook.readers.values import storable
-
-Problems = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -84,9 +83,7 @@ def find(paths: list[Path], problems: Problems) -> list[Found]:
                 held.append(Found(inside, root, starts, name, member.opener, member.shared))
             is_archive = path == top and held and held[0].path.parent != top.parent
             files += _given_archive(held, alone=len(tops) == 1) if is_archive else held
-    for kind, (first, *rest) in others.items():
-        more = f", like {len(rest):,} more" if rest else ""
-        problems.append((first, f"skipped: it is {kind}{more}"))
+    problems += [all_skipped(sources, f"it is {kind}") for kind, sources in others.items()]
     return sorted(_once(files, problems), key=lambda found: [_natural(part) for part in found.path.parts])
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 
 from flakebook import table
 from flakebook.loading.assembly import Added
-from flakebook.loading.finding import Problems
 from flakebook.loading.naming import short_names
+from flakebook.loading.problems import Problems
 
 _KEY = list(table.KEY)
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from flakebook.errors import InputError
-from flakebook.loading.finding import Found, Problems
+from flakebook.loading.finding import Found
 from flakebook.loading.pattern import FIELDS, Pattern
+from flakebook.loading.problems import Problems, all_skipped
 from flakebook.readers.file import File
 from flakebook.readers.report import Unreadable
 from flakebook.readers.values import Clock, storable
@@ -52,8 +53,7 @@ class Places:
         if len(others) == len(files):
             raise InputError(f"pattern {self._pattern.text!r} matches no file; one of them is {others[0]!r}")
         if others:
-            more = f", like {len(others) - 1:,} more" if len(others) > 1 else ""
-            self._problems.append((others[0], f"skipped: it does not match the pattern{more}"))
+            self._problems.append(all_skipped(others, "it does not match the pattern"))
         return [found for found in files if self._pattern.match(found) is not None]
 
     def of(self, found: Found) -> Place:

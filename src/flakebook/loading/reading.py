@@ -14,12 +14,12 @@ from flakebook import words
 from flakebook.errors import InputError
 from flakebook.loading import collected, finding, overlaps, twins, workers
 from flakebook.loading.assembly import Assembly
-from flakebook.loading.finding import Found, Problems
+from flakebook.loading.finding import Found
 from flakebook.loading.pattern import Pattern
 from flakebook.loading.places import Place, Places
+from flakebook.loading.problems import Problems, nothing_read, without_repeats
 from flakebook.readers import headings, job_log, stored
-from flakebook.readers.masking import mask
-from flakebook.readers.report import UNKNOWN_FORMAT, Options, Unreadable
+from flakebook.readers.report import Options, Unreadable
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -76,7 +76,7 @@ class Reading:
             self._problems += report.remembered or []
         if not assembly.files:
             where = ", ".join(map(str, self._given[:3]))
-            raise InputError(_nothing_read(where, skipped or self._problems))
+            raise InputError(nothing_read(where, skipped or self._problems))
         yield self._finish(assembly)
 
     def _by_run(self) -> list[tuple[Found, Place]]:
@@ -93,25 +93,11 @@ class Reading:
             where = f", here and in {words.count(len(zoneless) - 1, 'other file')}" if zoneless[1:] else ""
             problems.append((zoneless[0], f"times with no zone were taken as UTC{where}"))
         rows = overlaps.resolve(rows, assembly.files, problems)
-        return Batch(rows, _without_repeats(problems), assembly.unnamed)
+        return Batch(rows, without_repeats(problems), assembly.unnamed)
 
 
 def _is_part(path: Path, store: Path) -> bool:
     return path.match(stored.PARTS) and path.resolve().parent == store
-
-
-def _without_repeats(problems: Problems, allowed: int = 5) -> Problems:
-    """A remark that is true of file after file, such as that retries are hidden, is made once."""
-    sources: dict[str, list[str]] = {}
-    for source, problem in dict.fromkeys(problems):
-        sources.setdefault(mask(problem), []).append(source)
-    kept = []
-    for problem, names in sources.items():
-        if len(names) > allowed and not problem.startswith("skipped"):
-            kept.append((names[0], f"{problem} (also in {len(names) - 1:,} other files)"))
-        else:
-            kept += [(name, problem) for name in names]
-    return kept
 
 
 def _with_progress(files: list[tuple[Found, Place]], quiet: bool) -> Iterator[tuple[Found, Place]]:
@@ -128,13 +114,3 @@ def _with_progress(files: list[tuple[Found, Place]], quiet: bool) -> Iterator[tu
             yield from track(files[done:], "Reading", len(files), done, console=console, transient=True)
             return
         yield pair
-
-
-def _nothing_read(where: str, problems: Problems) -> str:
-    if not problems:
-        return f"{where}: no reports found"
-    # The cause that helps is that of a file which looks like a report.
-    source, cause = min(problems, key=lambda problem: problem[1] == UNKNOWN_FORMAT)
-    more = f" (and {words.count(len(problems) - 1, 'other file')})" if len(problems) > 1 else ""
-    prefix = where if where.endswith(source) else f"{where}: nothing could be read; {source}"
-    return " ".join(f"{prefix}: {mask(cause)}{more}".splitlines())

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from flakebook import table, words
-from flakebook.readers import cells, headings, outcome_column, values
+from flakebook.readers import cells, headings, outcome_column, result_rows, values
 from flakebook.readers.cells import Column
 from flakebook.readers.dates import Dates
 from flakebook.readers.numerals import Numbers
@@ -17,7 +17,6 @@ from flakebook.readers.report import Options, Report, Unreadable
 
 Found = dict[str, list[Column]]
 
-_TOTAL = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summary|average|mean)\b[^a-z]*(tests?|rows?)?\W*")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 # A bad cell in these would change the counts, so it stops the file. In a time, duration or score it is null.
 _STRICT: dict[str, tuple[Callable[[str], Any], str]] = {
@@ -38,7 +37,8 @@ def read(header: list[str], body: pd.DataFrame, options: Options, *, point_is_us
         field: [Column.of(header[position], body.iloc[:, position]) for position in candidates]
         for field, candidates in positions.items()
     }
-    kept = _results(found, body, report.problems)
+    outcome = next(found[field][0] for field in headings.OUTCOME if field in found)
+    kept = result_rows.find(body, found["test"][0], outcome, report.problems)
     if not kept.any():
         raise Unreadable("it holds no test results")
     if not kept.all():
@@ -84,43 +84,6 @@ def _positions(header: list[str], renamed: Mapping[str, str], problems: list[str
                 f'columns={{"{name}": "..."}} gives its heading'
             )
     return positions
-
-
-def _results(found: Found, body: pd.DataFrame, problems: list[str]) -> np.ndarray:
-    """Which rows are results: not empty rows, the header again, totals or notes."""
-    test = found["test"][0]
-    outcome = next(found[field][0] for field in headings.OUTCOME if field in found)
-    kept = ~(test.where(test.heading.__eq__) & outcome.where(outcome.heading.__eq__))
-    suspects = np.flatnonzero(test.where(lambda text: not text) | ~outcome.where(cells.outcome))
-    # Under a column of ones and zeros every row is a suspect, so look at distinct cells first.
-    lead = Column.of("", body.iloc[:, 0])
-    odd = lead.where(_TOTAL.fullmatch) | test.where(lambda text: not text or _TOTAL.fullmatch(text))
-    suspects = suspects[(odd | outcome.where(lambda text: not text))[suspects]]
-    last = np.delete(np.arange(len(body)), suspects).max(initial=-1)
-    left_out = []
-    for row, texts in zip(suspects, body.iloc[suspects].to_numpy(dtype=object), strict=True):
-        filled = [text.strip() for text in texts if text.strip()]
-        name, result = test.texts[test.codes[row]], outcome.texts[outcome.codes[row]]
-        if filled:
-            # A test may be called `total`, but then it has a result, and is not capitalised at the foot.
-            has_result = name and cells.truth(result) is not None and (row < last or filled[0].islower())
-            is_total = _TOTAL.fullmatch(filled[0]) and not has_result
-            is_note = len(filled) == 1 and not result and (row > last or filled[0].startswith("#"))
-            # Milliseconds are not passed over, since the durations would then be read as seconds.
-            is_units = (
-                row == 0
-                and not name
-                and not result
-                and not re.search(r"(?i)\d|\bms\b|milli", " ".join(filled))
-            )
-            if not (is_total or is_note or is_units):
-                continue
-            left_out.append(f"row {body.index[row]} ({filled[0]!r:.40})")
-        kept[row] = False
-    if left_out:
-        more = f" and {len(left_out) - 3:,} more" if left_out[3:] else ""
-        problems.append(f"left out as totals or notes: {', '.join(left_out[:3])}{more}")
-    return kept
 
 
 def _join(found: Found) -> None:

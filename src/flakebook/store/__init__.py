@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from flakebook.loading.finding import Problems
+from flakebook.loading.problems import Problems
 from flakebook.loading.reading import Paths, Reading
 from flakebook.store.merging import Merger
 from flakebook.store.parts import locked

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from flakebook import table
-from flakebook.loading.finding import Problems
+from flakebook.loading.problems import Problems
 from flakebook.loading.reading import Batch
 from flakebook.readers.stored import DIGEST_LENGTH, FROM_CONTENT, VARIANT, original
 from flakebook.store.parts import Parts, literal

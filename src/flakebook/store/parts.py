@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from flakebook import database, table
 from flakebook.errors import InputError
-from flakebook.loading.finding import Problems
+from flakebook.loading.problems import Problems
 from flakebook.readers import stored
 from flakebook.readers.report import Unreadable
 
