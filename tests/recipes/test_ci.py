@@ -153,7 +153,8 @@ def artifact(service, number, name, reports, *, expired=False, repository=1):
         "repository_id": 1,
         "head_repository_id": repository,
     }
-    return {"id": number, "name": name, "expired": expired, "workflow_run": run}
+    made = f"2026-01-01T00:00:{number:02}Z"
+    return {"id": number, "name": name, "created_at": made, "expired": expired, "workflow_run": run}
 
 
 @pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)
@@ -172,6 +173,7 @@ def test_workflows_pass_actionlint_and_splice_nothing_into_shell(path):
         ("quarantine.yml", "required", 12, "pull/12"),
         ("quarantine.yml", "nightly", "", "main"),
         ("frozen.yml", "drift", "", "main"),
+        ("live.yml", "live", 12, "pull/12"),
     ],
 )
 def test_the_guides_workflows_describe_their_runs(service, file, name, pull, branch):
@@ -218,10 +220,11 @@ def test_github_from_a_failing_test_to_the_stored_history(service):
 def test_fetching_artifacts_that_have_no_run_json(service):
     reports = service.job([("mkdir reports", {}), ("pytest", {})], {})
     listed = [artifact(service, number, f"junit-{number}", reports) for number in (1, 2, 3)]
+    listed[0]["created_at"] = "2026-01-02T00:00:00Z"  # GitHub's ids are not in order of upload
     clone, command = service.clone(), "bash .github/fetch-reports.sh reports/ junit"
     service.shell(command, clone, status=22)  # The listing is refused.
     service.serve(f"{ARTIFACTS}?per_page=100", {"artifacts": [*listed, artifact(service, 0, "junit", None)]})
-    for jobs in (["junit-2", "junit-3"], ["junit-1", "junit-2", "junit-3"]):
+    for jobs in (["junit-1", "junit-3"], ["junit-1", "junit-2", "junit-3"]):
         service.shell(command, clone, {"LIMIT": "2"})
         rows = fb.load(clone / "reports", quiet=True).attempts
         assert rows[["run", "job", "commit", "branch"]].to_numpy().tolist() == [

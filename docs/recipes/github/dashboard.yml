@@ -31,7 +31,7 @@ jobs:
           flakebook report history -o dashboard/index.html \
             --summary "$GITHUB_STEP_SUMMARY"
           flakebook rank history --format markdown --limit 10 >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: dashboard
           retention-days: 7
@@ -51,4 +51,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -17,7 +17,7 @@ wanted=$(gh api --paginate "$api?per_page=100" |
       | select((.name | startswith($prefix)) and (.expired or $had["\(.id)"] | not))
       # A fork decides what its artifacts say, so those are left out.
       | select(.workflow_run | . and .head_repository_id == .repository_id))
-    | unique_by(.id) | reverse | .[:$limit][]')
+    | unique_by(.id) | sort_by(.created_at) | reverse | .[:$limit][]')
 
 fetched=0 failed=0
 while read -r artifact; do

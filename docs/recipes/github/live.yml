@@ -22,6 +22,15 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install -r requirements.txt
+      - name: Write run.json
+        env:
+          PULL: ${{ github.event.pull_request.number }}
+        run: |
+          mkdir -p reports
+          branch=${PULL:+pull/$PULL}
+          jq -n --arg run "$GITHUB_RUN_ID.$GITHUB_RUN_ATTEMPT" --arg job "$GITHUB_JOB" \
+            --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
+            --arg branch "${branch:-$GITHUB_REF_NAME}" '$ARGS.named' > reports/run.json
       - run: pytest -m live -n 4 --junitxml=reports/junit.xml
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
