@@ -332,3 +332,19 @@ def test_a_plugin_can_excuse_a_lost_vote_like_any_failed_call(version, tmp_path)
     case = result["test_lost"]
     assert (result.code, case.verdict, case.story) == (0, "xfailed", "1.1 failed, 2.1 failed")
     assert [draw["blocking"] for draw in case.draws] == [False, False]
+
+
+def test_an_error_that_is_its_own_cause_does_not_end_the_run(tmp_path):
+    suite = """
+    import pytest
+
+    @pytest.mark.k_of_n(k=1, n=1)
+    def test_circular():
+        try:
+            raise ValueError("no label")
+        except ValueError as error:
+            raise error from error
+    """
+    result = Project(tmp_path).paste("k_of_n").write("test_a.py", suite).run()
+    assert result.code == 1, result.output[-2000:]
+    assert result["test_circular"].story == "1.1 failed"

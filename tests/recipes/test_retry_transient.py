@@ -22,6 +22,11 @@ CASES = {
     "then_wrong": ([Fault(503), "account"], "failed", "1.1 error, 1.2 failed", "InternalServerError"),
     "outage": ([Fault(503)], "failed", "1.1 error, 1.2 error, 1.3 error", "InternalServerError"),
     "quota": ([NO_QUOTA, "billing"], *REFUSED, "RateLimitError"),
+    "credit": (
+        [Fault(429, error=("", "credit_balance_exhausted", "None left.")), "billing"],
+        *REFUSED,
+        "RateLimitError",
+    ),
     "request": ([Fault(400), "billing"], *REFUSED, "BadRequestError"),
     "key": ([Fault(401), "billing"], *REFUSED, "AuthenticationError"),
     "model": ([Fault(404), "billing"], *REFUSED, "NotFoundError"),

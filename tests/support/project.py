@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import RECIPES, ROOT, missing
+from support import PROVIDERS, RECIPES, ROOT, missing
 
 PYTESTS = ["current", "8.4"]
 PLUGINS = {
@@ -106,7 +106,7 @@ class Project:
 
     def run(self, *args, plugins=(), env=None):
         """Run pytest with only the named plugins. `env` adds to the environment."""
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PYTEST_", "OPENAI_"))}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PYTEST_", *PROVIDERS))}
         inherited["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         inherited["PYTHONPATH"] = "" if self.pytest == "current" else str(side_install(self.pytest))
         report = self.folder / "reports" / "junit.xml"

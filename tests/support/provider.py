@@ -7,7 +7,7 @@ A script is a list of steps, one per request, whose last step repeats. A step is
 `ToolCall`, a `Fault`, `HANG`, `DROP`, a `BrokenStream`, or a function from the request's body to one of
 those. A dict of scripts by model name lets many tests share a server. The Responses API takes text, a
 `ToolCall`, a `Fault`, `HANG` and `DROP`, or a list of events to stream as they are: see `response_events`.
-Anthropic's Messages API takes the same, but for lists. Its SDK needs `provider.anthropic_env`.
+Anthropic's Messages API takes all but lists. Its SDK needs `provider.anthropic_env`.
 """
 
 import json
@@ -32,6 +32,7 @@ ANTHROPIC_ERRORS = {
     401: "authentication_error",
     404: "not_found_error",
     429: "rate_limit_error",
+    504: "timeout_error",
     529: "overloaded_error",
 }
 
@@ -41,6 +42,7 @@ class Fault:
     status: int
     retry_after: object = None
     error: tuple | None = None
+    error_code: str | None = None  # Anthropic's name for the cause
 
     @property
     def body(self):
@@ -50,10 +52,13 @@ class Fault:
     @property
     def anthropic_body(self):
         kind = ANTHROPIC_ERRORS.get(self.status, "api_error")
-        return {"type": "error", "error": {"type": kind, "message": self.body["error"]["message"]}}
+        details = {"details": {"error_code": self.error_code}} if self.error_code else {}
+        return {"type": "error", "error": {"type": kind, "message": self.body["error"]["message"]} | details}
 
 
 NO_QUOTA = Fault(429, error=("insufficient_quota", "insufficient_quota", "You exceeded your current quota."))
+# Anthropic's. Only its code tells it from a rate limit.
+SPEND_LIMIT = Fault(429, error_code="enforced_spend_limit_reached")
 
 
 @dataclass
@@ -171,24 +176,31 @@ class Handler(BaseHTTPRequestHandler):
             deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in parts]
         else:
             empty = {"type": "text", "text": ""}
-            block, stop = empty | {"text": step}, "end_turn"
-            deltas = [{"type": "text_delta", "text": piece} for piece in pieces(step)]
+            text = getattr(step, "text", step)
+            block, stop = empty | {"text": text}, "end_turn"
+            deltas = [{"type": "text_delta", "text": piece} for piece in pieces(text)]
         head = {"id": "msg_1", "type": "message", "role": "assistant", "model": self.body["model"]}
         head |= {"stop_sequence": None, "usage": {"input_tokens": 1, "output_tokens": 1}}
         if not self.body.get("stream"):
             return self.send_json(200, head | {"content": [block], "stop_reason": stop})
         self.start(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
-        for kind, fields in [
+        events = [
             ("message_start", {"message": head | {"content": [], "stop_reason": None}}),
             ("content_block_start", {"index": 0, "content_block": empty}),
             *[("content_block_delta", {"index": 0, "delta": delta}) for delta in deltas],
             ("content_block_stop", {"index": 0}),
             ("message_delta", {"delta": {"stop_reason": stop}, "usage": {"output_tokens": 1}}),
             ("message_stop", {}),
-        ]:
+        ]
+        if isinstance(step, BrokenStream):
+            events[-3:] = [("error", step.then.anthropic_body)] if isinstance(step.then, Fault) else []
+        for kind, fields in events:
             line = f"event: {kind}\ndata: {json.dumps({'type': kind} | fields)}\n\n".encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(line), line))
-        self.wfile.write(b"0\r\n\r\n")
+        if getattr(step, "then", None) is HANG:
+            self.server.closing.wait()
+        elif getattr(step, "then", None) is not DROP:
+            self.wfile.write(b"0\r\n\r\n")
 
     def log_message(self, *args):
         pass

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from lxml import etree
 
-from support import RECIPES, ROOT, missing, program
+from support import PROVIDERS, RECIPES, ROOT, missing, program
 
 TYPESCRIPT = RECIPES / "typescript"
-COMMON = ["openai@7.79.0", "typescript@7.1.2", "@types/node@22.20.8"]
+COMMON = ["openai@7.79.0", "@anthropic-ai/sdk@1.25.0", "typescript@7.1.2", "@types/node@22.20.8"]
 # Vite 6 lets the older two run on any Node 20.
 PINS = {
     "3.2": ["vitest@3.2.7", "vite@6.4.6"],
@@ -80,8 +80,7 @@ class Project:
         return self._node("typescript/bin/tsc", "--noEmit", *strict, *target, *self.folder.glob("*.ts"))
 
     def _node(self, script, *args, env=None):
-        # A test that forgets its loopback server must find no real key to spend.
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith("OPENAI_")}
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(PROVIDERS)}
         return subprocess.run(
             [program("node"), self.modules / script, *args],
             cwd=self.folder,

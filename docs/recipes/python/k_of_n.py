@@ -25,9 +25,10 @@ import pytest
 
 PAUSE_S = 1.0  # before a first redraw; it doubles each time
 # Matched by class name, so that no SDK is imported. Add your own client's here.
-TRANSIENT = {"APIConnectionError", "ConnectionError", "TimeoutError", "DrawTimeout"}
-TRANSIENT |= {"TimeoutException", "NetworkError", "RemoteProtocolError"}
-PROVIDER = TRANSIENT | {"APIError"}
+PROVIDER = {"APIError", "ConnectionError", "TimeoutError", "DrawTimeout"}
+PROVIDER |= {"TimeoutException", "NetworkError", "RemoteProtocolError"}
+# These come as a 429, like a rate limit, but waiting cannot help.
+NO_CREDIT = ("insufficient_quota", "credit_balance", "spend_limit", "usage_limit")
 
 RECORD = "flakebook.draw"
 HAS_ALARM = hasattr(signal, "SIGALRM")
@@ -108,22 +109,22 @@ def read_marker(item: pytest.Item) -> Vote | None:
     pytest.fail(f"k_of_n: {problem}", pytrace=False)
 
 
-def is_named(error: BaseException, names: set[str]) -> bool:
-    return any(cls.__name__ in names for cls in type(error).__mro__)
-
-
 def provider_error(error: BaseException | None) -> BaseException | None:
     """The provider's error, even if other code has wrapped it with `raise ... from`."""
-    if error is None or isinstance(error, AssertionError):
-        return None
-    return error if is_named(error, PROVIDER) else provider_error(error.__cause__)
+    for _ in range(10):  # `raise error from error` makes an endless chain
+        if error is None or isinstance(error, AssertionError):
+            break
+        if any(cls.__name__ in PROVIDER for cls in type(error).__mro__):
+            return error
+        error = error.__cause__
+    return None
 
 
 def worth_redrawing(error: BaseException) -> bool:
     status = getattr(error, "status_code", None) or 200  # a stream fails after its 200
     refused = 400 <= status < 500 and status not in (408, 429)
-    no_credit = "insufficient_quota" in f"{error} {getattr(error, 'body', '')}"
-    return not (refused or no_credit)
+    text = f"{error} {getattr(error, 'body', '')}"
+    return not refused and not any(code in text for code in NO_CREDIT)
 
 
 def record(item: pytest.Item, **fields: Any) -> None:

@@ -1,8 +1,8 @@
 """Make one model call before the tests marked `live`, and fail once if none can work.
 
 Paste this file as conftest.py, or save it as preflight.py and name it in
-`pytest_plugins`. It needs pytest 8.4 or later, filelock and your SDK. Edit the three
-constants and `ask`. It adds a test, `test_preflight`, whenever a live test is selected.
+`pytest_plugins`. It needs pytest 8.4 or later, filelock and your SDK. Edit KEY, MODEL and
+`ask`. It adds a test, `test_preflight`, whenever a live test is selected.
 
 A permanent error fails that test and skips the live ones. A transient error lets them
 run. A missing key is permanent, unless MODEL_KEY_OPTIONAL=true, as on a fork.
@@ -19,7 +19,6 @@ from filelock import FileLock
 
 KEY = "OPENAI_API_KEY"
 MODEL = "gpt-4.1-mini"
-NO_CREDIT = ("insufficient_quota", "credit balance is too low")
 
 
 def ask() -> None:
@@ -33,6 +32,8 @@ def ask() -> None:
 
 
 PERMANENT = {401: "bad key", 402: "no credit", 403: "no access", 404: "unknown model"}
+NO_CREDIT = ("insufficient_quota", "credit_balance", "spend_limit", "usage_limit")
+NO_CREDIT += ("credit balance is too low",)
 FOLDER = pytest.StashKey[str]()
 
 
@@ -41,7 +42,7 @@ def permanent_cause(error: Exception) -> str | None:
     status = getattr(error, "status_code", 0)
     text = f"{error} {getattr(error, 'body', '')}"
     if any(words in text for words in NO_CREDIT):
-        return "no credit"  # OpenAI sends this as a 429, like a rate limit
+        return "no credit"  # it may come as a 429, like a rate limit
     lost = any(cls.__name__ == "APIConnectionError" for cls in type(error).__mro__)
     if lost or status in (408, 409, 429) or status >= 500:
         return None

@@ -25,7 +25,9 @@ import pytest
 TRANSIENT = {"APIConnectionError", "ConnectionError", "TimeoutError"}
 TRANSIENT |= {"TimeoutException", "NetworkError", "RemoteProtocolError"}
 # An error in the middle of a stream has no status of its own, only a type in its body.
-TRANSIENT_IN_STREAM = ("server_error", "overloaded_error", "api_error")
+IN_STREAM = ("server_error", "overloaded", "api_error", "rate_limit", "timeout_error")
+# These come as a 429, like a rate limit, but waiting cannot help.
+NO_CREDIT = ("insufficient_quota", "credit_balance", "spend_limit", "usage_limit")
 
 RECORD = "flakebook.draw"
 USES_RETRY = pytest.StashKey[bool]()
@@ -45,10 +47,10 @@ def is_transient(error: BaseException) -> bool:
         status = getattr(error, "status_code", None) or 200
         text = f"{error} {getattr(error, 'body', '')}"
         if status == 429:
-            return "insufficient_quota" not in text  # no credit: waiting cannot help
+            return not any(code in text for code in NO_CREDIT)
         if status >= 400:
             return status == 408 or status >= 500
-        if any(kind in text for kind in TRANSIENT_IN_STREAM):
+        if any(kind in text for kind in IN_STREAM):
             return True
     return bool(class_names(error) & TRANSIENT)
 
@@ -67,7 +69,7 @@ def retry_after(error: BaseException) -> float:
 def add_attempt(
     item: pytest.Item, outcome: str, error: BaseException | None, seconds: float
 ) -> None:
-    trial = getattr(item, "flakebook_trial", 1)  # k_of_n sets it during a vote
+    trial = getattr(item, "flakebook_trial", 1)  # a vote or a gate sets it
     tries = [json.loads(text) for key, text in item.user_properties if key == RECORD]
     draw = {
         "v": 1,

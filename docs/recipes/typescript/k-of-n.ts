@@ -32,6 +32,8 @@ type Cursor = { trial: number; attempt: number; blocking?: boolean; managed?: bo
 const CURSOR = Symbol.for("flakebook.cursor");
 const BEFORE_4_1 = !("TestRunner" in vitest);
 const AGAIN = { name: "Error", message: "The vote needs another draw" };
+/** These come as a 429, like a rate limit, but waiting cannot help. */
+const NO_CREDIT = /insufficient_quota|credit_balance|spend_limit|usage_limit/;
 const { setTimeout } = globalThis; // taken now, before a test can fake it
 let votes = 0;
 
@@ -239,7 +241,7 @@ function noAnswer(error: Thrown, depth = 0): Thrown | undefined {
 }
 
 /** Drawing again cannot mend a wrong key, a retired model or an empty account. */
-function transient({ status, code, type }: Thrown): boolean {
-  if ([code, type].includes("insufficient_quota")) return false;
+function transient({ status, code, errorCode, type, message }: Thrown): boolean {
+  if (NO_CREDIT.test(`${code} ${errorCode} ${type} ${message}`)) return false;
   return !status || status === 408 || status === 429 || status >= 500;
 }

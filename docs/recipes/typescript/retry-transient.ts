@@ -24,18 +24,21 @@ type Task = Readonly<RunnerTestCase>;
 type Cursor = { trial: number; attempt: number; blocking?: boolean; managed?: boolean };
 
 const CURSOR = Symbol.for("flakebook.cursor");
+/** These come as a 429, like a rate limit, but waiting cannot help. */
+const NO_CREDIT = /insufficient_quota|credit_balance|spend_limit|usage_limit/;
 const { setTimeout } = globalThis; // taken now, before a test can fake it
 const watched = new WeakSet<Task>();
 
 /** Rate limits, timeouts, lost connections and the provider's own faults. */
 export function isTransient(error: any): boolean {
   if (!fromProvider(error)) return false;
-  const { status, code, type } = error;
-  if ([code, type].includes("insufficient_quota")) return false; // a 429 that lasts
+  const { status, code, errorCode, type, message } = error;
+  const text = `${code} ${errorCode} ${type} ${message}`;
+  if (NO_CREDIT.test(text)) return false;
   if (status) return status === 408 || status === 429 || status >= 500;
   // An error in the middle of a stream has no status.
-  const busy = /overloaded|server_error|api_error|rate_limit/;
-  return typeOf(error) !== "APIError" || busy.test(`${code} ${type} ${error.message}`);
+  const busy = /overloaded|server_error|api_error|rate_limit|timeout_error/;
+  return typeOf(error) !== "APIError" || busy.test(text);
 }
 
 export async function retryTransient<T>(

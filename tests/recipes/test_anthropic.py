@@ -1,0 +1,127 @@
+"""Retries, votes and the preflight, with Anthropic's real SDKs for Python and TypeScript."""
+
+import json
+import runpy
+
+import pytest
+from anthropic import Anthropic
+from support import RECIPES, vitest
+from support.project import Project
+from support.provider import DROP, HANG, SPEND_LIMIT, BrokenStream, Fault, Provider
+
+RECOVERS, REFUSED = "1.1 error, 1.2 passed", "1.1 error"
+# name: the script, and the records that a retry and a vote must both leave
+CASES = {
+    "overloaded": ([Fault(529), "billing"], RECOVERS),
+    "limit": ([Fault(429, retry_after=7), "billing"], RECOVERS),
+    "dropped": ([DROP, "billing"], RECOVERS),
+    "timeout": ([HANG], "1.1 error, 1.2 error"),
+    "key": ([Fault(401), "billing"], REFUSED),
+    "spent": ([SPEND_LIMIT, "billing"], REFUSED),
+    "stream-overloaded": ([BrokenStream("bil", Fault(529)), "billing"], RECOVERS),
+    "stream-limit": ([BrokenStream("bil", Fault(429)), "billing"], RECOVERS),
+    "stream-gateway": ([BrokenStream("bil", Fault(504)), "billing"], RECOVERS),
+    "stream-dropped": ([BrokenStream("bil", DROP), "billing"], RECOVERS),
+}
+WAYS = ["retry", "vote"]
+SCRIPTS = {f"{way}-{name}": script for way in WAYS for name, (script, _) in CASES.items()}
+
+PYTEST = f"""
+import pathlib, time
+import k_of_n, pytest
+from anthropic import Anthropic
+
+k_of_n.PAUSE_S = 0
+client = Anthropic(max_retries=0)
+pytestmark = pytest.mark.parametrize("name", {list(CASES)})
+
+def label(model):
+    request = dict(model=model, max_tokens=9, messages=[], timeout=0.1 if "timeout" in model else 500)
+    if "stream" not in model:
+        return client.messages.create(**request).content[0].text
+    with client.messages.stream(**request) as stream:
+        return stream.get_final_text()
+
+def test_retry(retry, name, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda wait: pathlib.Path(name).write_text(f"{{wait:g}}"))
+    assert retry(lambda: label("retry-" + name), attempts=2, wait=0) == "billing"
+
+@pytest.mark.k_of_n(k=1, n=1, redraws=1)
+def test_vote(name):
+    assert label("vote-" + name) == "billing"
+"""
+VITEST = """
+import Anthropic from "@anthropic-ai/sdk";
+import { expect, test } from "vitest";
+import { kOfN } from "./k-of-n.js";
+import { retryTransient } from "./retry-transient.js";
+
+async function check(model: string) {
+  const timeout = model.includes("timeout") ? 100 : 500_000;
+  const { messages } = new Anthropic({ maxRetries: 0, timeout });
+  const request = { model, max_tokens: 9, messages: [] };
+  const reply = model.includes("stream") ? messages.stream(request).finalMessage() : messages.create(request);
+  expect((await reply).content).toMatchObject([{ text: "billing" }]);
+}
+
+for (const name of JSON.parse(process.env.NAMES!)) {
+  const retries = { attempts: 2, capMs: 1 };
+  test(`test_retry[${name}]`, ({ task }) => retryTransient(task, () => check(`retry-${name}`), retries));
+  test(`test_vote[${name}]`, kOfN({ k: 1, n: 1, redraws: 1, pauseMs: 0 }), () => check(`vote-${name}`));
+}
+"""
+
+
+def expected():
+    return {f"test_{way}[{name}]": story for way in WAYS for name, (_, story) in CASES.items()}
+
+
+def passing(run):
+    return {name for name, case in run.cases.items() if case.verdict == "passed"}
+
+
+def test_pytest_tries_again_only_where_waiting_can_help(tmp_path):
+    project = Project(tmp_path).plug("k_of_n", "retry_transient").write("test_a.py", PYTEST)
+    with Provider(SCRIPTS) as provider:
+        result = project.run("--tb=native", env=provider.anthropic_env)
+    assert {name: case.story for name, case in result.cases.items()} == expected()
+    assert passing(result) == {name for name, story in expected().items() if story == RECOVERS}
+    assert (tmp_path / "limit").read_text() == "7"
+    for way in WAYS:
+        assert result[f"test_{way}[overloaded]"].draws[0]["message"].startswith("OverloadedError")
+        assert "APITimeoutError" in result[f"test_{way}[timeout]"].text
+
+
+def test_vitest_tries_again_only_where_waiting_can_help(tmp_path):
+    project = vitest.Project(tmp_path, "4", "k-of-n.ts", "retry-transient.ts")
+    project.write("suite.test.ts", VITEST)
+    with Provider(SCRIPTS) as provider:
+        run = project.run(env=provider.anthropic_env | {"NAMES": json.dumps(list(CASES))})
+    assert {name: case.steps for name, case in run.cases.items()} == expected(), run.output
+    assert passing(run) == {name for name, story in expected().items() if story == RECOVERS}
+
+
+@pytest.mark.parametrize(
+    ("step", "state", "cause"),
+    [
+        ("OK", "ready", ""),
+        (Fault(529), "transient", "transient error"),
+        (Fault(429, retry_after=7), "transient", "transient error"),
+        (HANG, "transient", "transient error"),
+        (Fault(401), "permanent", "bad key"),
+        (SPEND_LIMIT, "permanent", "no credit"),
+        (Fault(400, error=("", None, "Your credit balance is too low.")), "permanent", "no credit"),
+    ],
+)
+def test_the_preflight_edited_as_it_asks(monkeypatch, step, state, cause):
+    def ask():
+        with Anthropic(max_retries=0, timeout=0.1 if step is HANG else 500) as client:
+            client.messages.create(model="any", max_tokens=9, messages=[])
+
+    check = runpy.run_path(str(RECIPES / "python/preflight.py"))["check"]
+    check.__globals__.update(KEY="ANTHROPIC_API_KEY", ask=ask)
+    with Provider([step]) as provider:
+        for key, value in provider.anthropic_env.items():
+            monkeypatch.setenv(key, value)
+        found, reason = check()
+    assert (found, reason.partition(":")[0]) == (state, cause)
