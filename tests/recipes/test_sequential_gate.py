@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from lxml import etree
+from support.project import Project
 
+import flakebook as fb
 from flakebook.arithmetic import voting
 
 RECIPES = Path(__file__).parents[2] / "docs" / "recipes" / "python"
@@ -83,3 +85,42 @@ def test_the_example_passes(results):
 def test_other_errors_are_not_votes(results):
     assert results["test_outage"] == ("ConnectionError: provider down", ["error"])
     assert results["test_returns"] == ("TypeError: gate needs a plain function that asserts", ["error"])
+
+
+TOGETHER = """
+import pytest
+
+def test_retried(gate, retry):
+    errors = [None, ConnectionError("reset")]
+    def call():
+        if errors and (error := errors.pop(0)):
+            raise error
+    gate(lambda: retry(call, wait=0))
+
+def test_twice(gate):
+    gate(lambda: None)
+    gate(lambda: None)
+
+@pytest.mark.quarantine(reason="drifts", owner="triage-team", until="9999-12-31")
+def test_quarantined(gate, retry):
+    def draw():
+        assert retry(lambda: False)
+    gate(draw)
+"""
+
+
+def test_each_draw_is_one_trial_beside_retries_a_second_gate_and_a_quarantine(tmp_path):
+    project = Project(tmp_path).plug("sequential_gate", "retry_transient", "quarantine")
+    result = project.write("test_a.py", TOGETHER).run()
+    assert result.code == 0, result.output
+    rows = fb.load(result.report).attempts
+    found = {
+        test.partition("::")[2]: ", ".join(f"{r.trial}.{r.attempt} {r.outcome}" for r in own.itertuples())
+        for test, own in rows.groupby("test")
+    }
+    assert found == {
+        "test_retried": "1.1 passed, 2.1 error, 2.2 passed, 3.1 passed, 4.1 passed, 5.1 passed",
+        "test_twice": ", ".join(f"{trial}.1 passed" for trial in range(1, 11)),
+        "test_quarantined": "1.1 failed, 2.1 failed, 3.1 failed",
+    }
+    assert (rows["blocking"] != rows["test"].str.endswith("quarantined")).all()

@@ -99,7 +99,7 @@ def pytest_runtest_makereport(
     error = call.excinfo.value if call.excinfo else None
     kinds = {cls.__name__ for cls in type(error).__mro__}
     # k_of_n's draws come through here too. Only its verdict is ever shown.
-    voting = hasattr(item, "flakebook_trial")
+    voting = hasattr(item, "flakebook_trial") and bool(item.get_closest_marker("k_of_n"))
     verdict = kinds & {"VoteLost", "NoVerdict"}
     if call.when == "setup":  # a fresh draw, a rerun, or a vote's word on an outage
         entry.draw, entry.blocks = None, False

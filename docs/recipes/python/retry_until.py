@@ -32,7 +32,7 @@ def records(item: pytest.Item) -> list[dict[str, Any]]:
 
 
 def record(item: pytest.Item, outcome: str, error: BaseException | None) -> None:
-    trial = getattr(item, "flakebook_trial", 1)  # k_of_n sets it during a vote
+    trial = getattr(item, "flakebook_trial", 1)  # a vote or a gate sets it
     attempt = 1 + sum(draw["trial"] == trial for draw in records(item))
     draw = {"v": 1, "trial": trial, "attempt": attempt, "outcome": outcome}
     if error is not None:
