@@ -10,7 +10,7 @@ from importlib.metadata import version
 import pytest
 from support import RECIPES, missing, program
 from support.project import Project
-from support.provider import NO_QUOTA, Fault, Provider
+from support.provider import NO_QUOTA, SPEND_LIMIT, Fault, Provider
 
 RECIPE = runpy.run_path(str(RECIPES / "python" / "fingerprint.py"))
 TARGET, SAMPLING, INPUTS, CACHE, LOAD, SDK = (
@@ -250,3 +250,23 @@ def test_bad_input_gets_one_line(local, command):
     assert command(local, [1]) == (2, "Cannot compare: ci.json is not a fingerprint\n")
     code, text = command(only(local, "test_same"), only(local, "test_model"))
     assert code == 2 and "no test on both sides" in text
+
+
+def test_every_draw_of_a_vote_is_seen_and_a_spend_limit_is_not_taken_for_load(tmp_path):
+    suite = """
+    import pytest
+    from anthropic import Anthropic
+
+    def ask():
+        Anthropic(max_retries=0).messages.create(model="desk", max_tokens=9, messages=[])
+
+    @pytest.mark.k_of_n(k=3, n=5)
+    def test_vote(): ask()
+    def test_spent(): ask()
+    """
+    project = Project(tmp_path).plug("fingerprint", "k_of_n").write("test_a.py", suite)
+    with Provider(["billing"] * 3 + [SPEND_LIMIT]) as provider:
+        project.run("--fingerprint=side.json", "--tb=native", env=provider.anthropic_env)
+    tests = json.loads((tmp_path / "side.json").read_text())["tests"].values()
+    assert [[call["status"] for call in test["calls"]] for test in tests] == [["200"] * 3, ["no quota"]]
+    assert next(iter(tests))["calls"][0]["served"] == {"model that answered": "desk"}

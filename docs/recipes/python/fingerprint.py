@@ -41,6 +41,7 @@ IGNORED = {"model", "user", "metadata", "previous_response_id", "conversation"}
 READABLE = {"reasoning_effort", "reasoning.effort", "service_tier", "thinking.type"}
 REFUSED = {"401", "403", "404", "no quota", "ConnectError"}
 BUSY = {"429", "503", "529", "ReadTimeout", "PoolTimeout"}
+NO_CREDIT = ("insufficient_quota", "credit_balance", "spend_limit", "usage_limit")
 
 Json = dict[str, Any]
 
@@ -87,7 +88,7 @@ def answer(response: Any) -> Json:
     hit = any("cache" in k and v.lower().startswith("hit") for k, v in headers)
     found = {"status": str(response.status_code), "cached": hit or not live}
     with suppress(RuntimeError, ValueError, LookupError, TypeError):  # leave streams
-        if response.is_error and b"insufficient_quota" in response.content:
+        if response.is_error and any(code in response.text for code in NO_CREDIT):
             found["status"] = "no quota"
         found["served"] = {"model that answered": response.json()["model"]}
     return found
@@ -96,7 +97,13 @@ def answer(response: Any) -> Json:
 class Recorder:
     def __init__(self) -> None:
         self.calls: list[Json] = []
+        self.responses: list[tuple[Json, Any]] = []
         self.tests: Json = {}
+
+    def keep(self, call: Json, response: Any) -> None:
+        """For later, because Anthropic's SDK reads a body only after `send` returns."""
+        if call:
+            self.responses.append((call, response))
 
     @contextmanager
     def watching(self, request: Any) -> Iterator[Json]:
@@ -121,28 +128,38 @@ class Recorder:
         def send(client: Any, request: Any, **options: Any) -> Any:
             with self.watching(request) as call:
                 response = plain(client, request, **options)
-                call.update(answer(response) if call else {})
+                self.keep(call, response)
                 return response
 
         async def send_async(client: Any, request: Any, **options: Any) -> Any:
             with self.watching(request) as call:
                 response = await awaited(client, request, **options)
-                call.update(answer(response) if call else {})
+                self.keep(call, response)
                 return response
 
         patch.setattr(http.Client, "send", send)
         patch.setattr(http.AsyncClient, "send", send_async)
 
     @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self) -> Generator[None, Any, Any]:
+        result = yield
+        self.calls = []
+        return result
+
+    @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
         report = yield
+        while self.responses:
+            call, response = self.responses.pop()
+            call.update(answer(response))
         # On the report, they travel from an xdist worker to the process that writes.
-        report.model_calls, self.calls = self.calls, []
+        # Each has all of the test's calls so far, since a vote publishes only its last.
+        report.model_calls = list(self.calls)
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         test = self.tests.setdefault(report.nodeid, {"outcome": "passed", "calls": []})
-        test["calls"] += getattr(report, "model_calls", [])
+        test["calls"] = getattr(report, "model_calls", test["calls"])
         if report.failed or report.skipped:
             test["outcome"] = report.outcome
 
