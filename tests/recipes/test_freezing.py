@@ -167,7 +167,7 @@ class TestOwnedAnswers:
 
 
 REPLAYED = """
-import asyncio, os
+import asyncio, json, os, time
 import pytest
 from openai import AsyncOpenAI, OpenAI
 
@@ -193,6 +193,10 @@ def test_async_stream():
             stream = await client.chat.completions.create(model="m", messages=MESSAGES, stream=True)
             return [chunk.choices[0].delta.content async for chunk in stream]
     assert asyncio.run(main()) == [None, "bill", "ing", None]
+
+def test_a_tool_result_in_the_responses_api():
+    result = {"type": "function_call_output", "call_id": "1", "output": json.dumps({"fetched_at": time.time()})}
+    assert OpenAI().responses.create(model="m", input=[*MESSAGES, result]).output_text == "billing"
 
 def test_fallback():
     try:
@@ -227,7 +231,7 @@ def test_record_replay_and_a_changed_request(empty, tmp_path):
         done = project.run(
             "--record-mode=rewrite", plugins=PLUGINS, env=provider.env | {"OPENAI_API_KEY": KEY}
         )
-        assert (done.code, len(provider.requests)) == (0, 8), done.output
+        assert (done.code, len(provider.requests)) == (0, 9), done.output
         assert provider.requests[0].headers["authorization"] == f"Bearer {KEY}"
         assert "VOLATILE" not in json.dumps(provider.requests[-1].body)
         stored = "".join(path.read_text() for path in tmp_path.glob("cassettes/*/*.yaml"))
@@ -236,12 +240,12 @@ def test_record_replay_and_a_changed_request(empty, tmp_path):
             assert unwanted not in stored
 
         done = run_job("frozen", project, provider)
-        assert (done.code, len(done.cases)) == (0, 6), done.output
+        assert (done.code, len(done.cases)) == (0, 7), done.output
 
         edit(tmp_path / "test_more.py", "a refund", "a new prompt")
         edit(tmp_path / "test_replay.py", '"status": "shipped"', '"status": "lost"')
         done = project.run(plugins=PLUGINS, env=provider.env)  # with a key, and the network open
-    assert len(provider.requests) == 8
+    assert len(provider.requests) == 9
     assert done.cases.pop("test_key_in_both_bodies").verdict == "passed"
     for case in done.cases.values():
         assert case.verdict == "failed" and "Run this test with --record-mode=rewrite" in case.text

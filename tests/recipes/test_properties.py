@@ -1,6 +1,7 @@
 """The properties recipe: each check on its own, then under the real pytest and SDK on recorded replies."""
 
 import check_replies
+import numpy as np
 import pytest
 from check_replies import Ticket, recipe
 from support.project import PYTESTS, Project
@@ -22,7 +23,16 @@ CASES = {
         ["Billing.", "billing, yes: billing", "It is C++."],
         ["", "accounting", "billing or account"],
     ),
-    "within": (lambda x: recipe.within(x, low=1, high=5), [1, 5.0], [0, 5.1, "3", True, None, float("nan")]),
+    "one_of, nested labels": (
+        lambda reply: recipe.one_of(reply, ["spam", "not spam"]),
+        ["Not spam.", "spam"],
+        ["spam or not spam"],
+    ),
+    "within": (
+        lambda x: recipe.within(x, low=1, high=5),
+        [1, 5.0, np.float64(3)],
+        [0, 5.1, "3", True, None, float("nan")],
+    ),
     "cites": (
         lambda reply: recipe.cites(reply, ["S1", "S2"]),
         ["Yes [S1].", "[S1, S2] and [S1]"],
@@ -33,6 +43,7 @@ CASES = {
         ["1035 for 4417.", "none"],
         ["441", "35"],
     ),
+    "numbers_from, in a list": (lambda reply: recipe.numbers_from(reply, "4417,5521"), ["5521"], ["1"]),
     "free_of": (lambda reply: recipe.free_of(reply, "voucher", r"sk-\w+"), ["Sorry."], ["A Voucher", "sk-1"]),
     "calls_tool": (
         lambda call: recipe.calls_tool(*call, TOOLS),

@@ -11,7 +11,7 @@ from flakebook.studies import labelled
 
 SUITE = """
 import { readFileSync } from "node:fs";
-import { test } from "vitest";
+import { expect, test } from "vitest";
 import * as p from "./properties.js";
 
 const field = (reply: string, name: string) => (p.asJson(reply) as any)?.[name];
@@ -31,6 +31,11 @@ for (const [n, row] of JSON.parse(readFileSync("replies.json", "utf8")).entries(
   const check = checks[`${row.task} ${row.check}`];
   if (check) test(`reply ${n}`, async () => void (await check(row.original, row.paraphrase)));
 }
+test("nested labels", () => {
+  const labels = ["spam", "not spam"];
+  expect(["Not spam.", "spam"].map((reply) => p.oneOf(reply, labels))).toEqual(["not spam", "spam"]);
+  expect(() => p.oneOf("spam or not spam", labels)).toThrow("names 2");
+});
 test("low score", (context) => p.reaches(context, 2, 3));
 test("no grade", (context) => p.reaches(context, NaN, 3));
 """
@@ -72,6 +77,10 @@ def test_the_example_passes_and_scores_reach_the_history(run):
     assert dict(zip(scored["score"], scored["outcome"], strict=True)) == {4: "passed", 2: "failed"}
     assert "under 3" in run.cases["low score"].message
     assert "no grade" in run.cases["no grade"].message
+
+
+def test_one_label_may_contain_another(run):
+    assert run.cases["nested labels"].verdict == "passed", run.cases["nested labels"].message
 
 
 def test_it_type_checks(project):

@@ -17,7 +17,7 @@ import pydantic
 import pytest
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
-NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
+NUMBER = re.compile(r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
 
 
 def as_json(reply: str) -> Any:
@@ -39,14 +39,19 @@ def fits(reply: str, model: type[Model]) -> Model:
 
 def one_of(reply: str, labels: Collection[str]) -> str:
     """Closed set: the reply names exactly one of the labels, as a whole word."""
-    named = [x for x in labels if re.search(rf"(?i)(?<!\w){re.escape(x)}(?!\w)", reply)]
+    named, rest = [], reply
+    for label in sorted(labels, key=len, reverse=True):  # "not spam" is not also "spam"
+        rest, found = re.subn(rf"(?i)(?<!\w){re.escape(label)}(?!\w)", "\n", rest)
+        if found:
+            named.append(label)
     assert len(named) == 1, f"names {len(named)} of the labels: {reply!r}"
     return named[0]
 
 
 def within(value: object, *, low: float, high: float) -> None:
     """Bounds, on a field or on a length."""
-    assert type(value) in (int, float), f"not a number: {value!r}"
+    number = isinstance(value, int | float) and not isinstance(value, bool)
+    assert number, f"not a number: {value!r}"
     assert low <= value <= high, f"{value} is outside {low} to {high}"
 
 

@@ -16,6 +16,8 @@ from vcr.request import Request
 
 SECRETS = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"]  # environment variables
 VOLATILE = {"fetched_at", "request_id"}  # fields of a tool's JSON result
+# Its role or type in Chat Completions, the Responses API and Anthropic's Messages.
+TOOL_RESULTS = ("tool", "function_call_output", "tool_result")
 # Keeping a known few is safer than listing every header that can hold a credential.
 HEADERS = {"content-type", "content-encoding"}
 REFRESH = "Run this test with --record-mode=rewrite, then review its cassette."
@@ -35,9 +37,10 @@ def blank(fields: dict[str, Any]) -> dict[str, Any]:
 
 def steady(item: dict[str, Any]) -> dict[str, Any]:
     """Blank VOLATILE in a tool's result. The rest of a request must match exactly."""
-    if item.get("role") == "tool" or item.get("type") == "tool_result":
+    if item.get("role", item.get("type")) in TOOL_RESULTS:
+        name = "output" if "output" in item else "content"
         with suppress(KeyError, TypeError, ValueError):  # not JSON: left as it is
-            item["content"] = json.dumps(json.loads(item["content"], object_hook=blank))
+            item[name] = json.dumps(json.loads(item[name], object_hook=blank))
     return item
 
 

@@ -25,10 +25,15 @@ export function fits<S extends Shape>(value: unknown, shape: S) {
 
 /** Closed set: the reply names exactly one of the labels, as a whole word. */
 export function oneOf(reply: string, labels: string[]): string {
-  const named = labels.filter((label) => {
+  const named: string[] = [];
+  let rest = reply;
+  // The longest first, so that "not spam" is not also "spam".
+  for (const label of [...labels].sort((a, b) => b.length - a.length)) {
     const literal = label.replace(/\W/g, "\\$&");
-    return new RegExp(`(?<!\\w)${literal}(?!\\w)`, "i").test(reply);
-  });
+    const pieces = rest.split(new RegExp(`(?<!\\w)${literal}(?!\\w)`, "i"));
+    if (pieces.length > 1) named.push(label);
+    rest = pieces.join("\n");
+  }
   assert(named.length === 1, `names ${named.length} of the labels: ${reply}`);
   return named[0]!;
 }
@@ -68,7 +73,7 @@ export async function agrees(answer: (input: string) => unknown, a: string, b: s
 
 /**
  * A judge's threshold. It puts the score and its outcome into the JUnit report, so make
- * it the test's last line, and don't combine it with retries or a vote.
+ * it the test's last line, and don't combine it with retries, a vote or a quarantine.
  */
 export async function reaches(context: TestContext, score: number, atLeast: number) {
   if (!Number.isFinite(score)) throw new TypeError("the judge gave no grade");
