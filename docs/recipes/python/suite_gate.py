@@ -39,6 +39,7 @@ class Gate:
         self.path = config.rootpath / BASELINE
         self.learning = config.getoption("gate_learn")
         self.failed: dict[str, bool] = {}
+        self.summary = ""
         try:
             self.past = json.loads(self.path.read_bytes()) if self.path.exists() else {}
             if not all(0 <= failures <= runs for failures, runs in self.past.values()):
@@ -122,7 +123,7 @@ class Gate:
             session.config.hook.pytest_runtest_logreport(report=report)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if hasattr(self, "summary"):
+        if self.summary:
             terminalreporter.line(f"suite gate: {self.summary}")
 
 

@@ -250,8 +250,10 @@ def replay_response(
     results = {("\n".join(sorted(c.key for c in sent)), not bad) for bad, sent in seen}
     passed = sum(not bad for bad, _ in seen)
     said = f"On the same responses, the test passed {passed} of {times} replays."
+    requests = {key for key, _ in results}
+    one_result_each = len(requests) == len(results)
     # A request that is new every time, such as one with a timestamp, predicts nothing.
-    if 0 < passed < times and len(dict(results)) == len(results) <= times / 2:
+    if 0 < passed < times and one_result_each and len(requests) <= times / 2:
         key = {ok: key for key, ok in sorted(results)}
         diff = changes(key[True], key[False])
         return Verdict(REQUEST, f"{said} The request it sent told which:{diff}")
@@ -354,6 +356,7 @@ def diagnose(
             found = [(i, c) for i, c in enumerate(final.values()) if is_bad(c)]
             if found:
                 at, bad = found[0]
+                # The passing run's same request, or else the one in the same place.
                 good = goods.get(bad.key) or dict(enumerate(goods.values())).get(at)
                 # A later request also differs when it only quotes an earlier reply.
                 again = (run(test, failed)[1] for _ in range(replays))
