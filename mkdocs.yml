@@ -56,6 +56,7 @@ plugins:
             show_source: false
             show_bases: false
             docstring_section_style: list
+            docstring_options: { returns_multiple_items: false, returns_named_value: false }
 
 markdown_extensions:
   - admonition
@@ -81,16 +82,16 @@ nav:
       - The provider or your code?: guides/provider.md
       - Bisect a prompt change: guides/bisecting.md
       - Did the fix work?: guides/proving.md
-  - Living with noise:
+  - One test keeps flaking:
       - How many retries?: guides/retries.md
       - Run N times, require K: guides/voting.md
       - Quarantine a test: guides/quarantine.md
-  - Writing tests that hold:
+  - The test asks for too much:
       - Check properties, not text: guides/properties.md
       - Hard and soft checks: guides/hard_soft.md
       - Is it deterministic?: guides/determinism.md
       - Remove the model call: guides/freezing.md
-  - Measuring the suite:
+  - The whole suite is unreliable:
       - A dashboard: guides/dashboard.md
       - An acceptable flake rate: guides/budget.md
       - What to fix first: guides/fix_first.md

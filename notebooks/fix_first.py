@@ -106,7 +106,8 @@ show.table(history.sql(QUERY), {"Test": "{test:test}", "Reds": "{reds_per_100_ru
 # ## What to fix first
 #
 # Tests are ordered by the red builds that they cause. Waste is the failed attempts and their time, which retries keep
-# out of sight. All three are per 100 runs, counted since the test last changed.
+# out of sight. All three are per 100 runs, counted since the test last changed, with ten imagined green runs added so
+# that a short record cannot top the list.
 
 # %% label="ranked"
 ranked = fb.rank(history)

@@ -191,7 +191,6 @@ show.table(
 # %% label="states"
 HARD_BELOW = 0.05
 soft = soft_checks.review(history, hard_below=HARD_BELOW)
-states = soft["state"].value_counts()
 if soft.empty:
     show.say(
         "No test in this history is non-blocking now. A plain xfail that passes looks like any other pass in a JUnit "
@@ -199,12 +198,8 @@ if soft.empty:
     )
 else:
     show.say(
-        "This history has {tests:#non-blocking test}. Getting worse: {worse}. Never passing: {never}. Always passing, "
-        "for long enough to put the failure rate under {bar:%}: {always}.",
+        'This history has {tests:#non-blocking test}. "Always passes" means a failure rate shown to be under {bar:%}.',
         tests=len(soft),
-        worse=states["getting worse"],
-        never=states["never passes"],
-        always=states["always passes"],
         bar=HARD_BELOW,
     )
 

@@ -95,16 +95,10 @@ else:
 
 # %% label="timeouts"
 if len(listed) and tests["answers"].any():
-    show.table(
-        listed,
-        {
-            "Test": "{test:test}",
-            "Timeouts": "{timeouts}\n{kind}",
-            "Slowest\nanswer, s": "{slowest:.1f}",
-            "Limit, s\nnow → try": "{limit:.0f} → {suggested:.0f}",
-        },
-        limit=10,
-    )
+    columns = {"Test": "{test:test}", "Timeouts": "{timeouts}\n{kind}", "Slowest\nanswer, s": "{slowest:.1f}"}
+    if len(late):  # reports show a limit only where a test ran into it
+        columns["Limit\nnow, s"] = "{limit:.0f}"
+    show.table(listed, columns | {"Limit\nto try, s": "{suggested:.0f}"}, limit=10)
 
 # %% label="waiting"
 worst = late[late["kind"] != "unclear"].drop_duplicates("kind")

@@ -66,7 +66,7 @@ for task, top in place.groupby(sides["task"]).min().items():
     )
 axes.set_yticks(place, sides["check"])
 axes.set(xlim=(0, 1), ylim=(place.max() + 0.6, -0.5))
-axes.tick_params(axis="y", length=0)
+axes.tick_params(axis="y", length=0, pad=7)
 picture.legend(loc="outside upper right", ncols=2, frameon=False)
 show.figure(
     picture, "A good check has its diamond at the far left and its dot at the far right (95% intervals)"
@@ -190,7 +190,7 @@ if scored.empty:
     )
 else:
     show.say(
-        "Scores were found for {tests:#test}, and are enough for {target:%} false alarms in {enough}.",
+        "Of {tests:#test} with scores, {enough} had enough of them to keep false alarms to {target:%}.",
         tests=len(scored),
         target=FALSE_ALARM,
         enough=(scored["false_alarm"] <= FALSE_ALARM).sum(),
@@ -202,7 +202,7 @@ if not scored.empty:
         scored,
         {
             "Test": "{test:test}",
-            "Mean score\nstandard deviation": "{mean}\n{sd} over {scores}",
+            "Mean score\nstandard deviation": "{mean}\n{sd}, in {scores} scores",
             "Fails now": "{failed:%}",
             "Threshold\nfalse alarms": "{threshold}\nup to {false_alarm:%}",
         },

@@ -202,9 +202,9 @@ if not clues.empty:
         clues,
         {
             "Test, and best clue": "{test:test}\n**{reading}**",
-            "Same tree passed\nruns": "{same_tree}",
-            "Known signature\nruns": "{seen}",
-            f"Other branches\nwithin {red_run.NEARBY_HOURS} h": "{branches}",
+            "Same tree\nruns that passed": "{same_tree}",
+            "Same signature\nearlier runs": "{seen}",
+            f"Other branches\nfailing within {red_run.NEARBY_HOURS} h": "{branches}",
         },
         limit=10,
     )

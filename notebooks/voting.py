@@ -288,6 +288,8 @@ reasons = {
     "to tell it from broken: fix the prompt or the assertion.",
     "too_few_runs": "**Collect more runs** of {tests:tests}. The flake rate is too uncertain to say whether "
     "{most} draws are enough.",
+    "provider": "**Provider errors** are most of the failures of {tests:tests}, so the flake rate says little about the "
+    "answers. Pace the requests and retry those errors, then measure again.",
     "sticky": "**Draws are not independent** for {tests:tests}: a failure tends to repeat. Look for a cached reply or "
     "a fixed seed before paying for a vote.",
     "worsened": "**Find what changed** for {tests:tests}. The flake rate has risen, and a vote sized for it would "

@@ -1,4 +1,4 @@
-"""An mkdocs hook that fits mkdocs-jupyter's pages to the site.
+"""An mkdocs hook that fits mkdocs-jupyter's pages to the site, and links each with its guide.
 
 Each page arrives with 590 KB of JupyterLab's styles, which know one theme. Those go, and the cells take the
 site's own code blocks and copy buttons.
@@ -13,9 +13,15 @@ LINKS = (
     '<p><a class="md-button" href="{name}.ipynb" download>Download the notebook</a> '
     '<a class="md-button" href="../../guides/{name}/">Read the guide</a></p>'
 )
+SOURCE = (
+    '<p class="fb-rest">The computed numbers on this page come from <a href="../../notebooks/{name}/">its notebook</a>, '
+    "which you can download and change.</p>"
+)
 
 
 def on_page_content(html: str, page: Page, **_: object) -> str:
+    if page.file.src_uri.startswith("guides/"):
+        return html + SOURCE.format(name=page.file.name)
     if not page.file.src_uri.endswith(".ipynb"):
         return html
     # The search finds the guide instead, which says the same in words.

@@ -131,6 +131,9 @@ def test_counts_from_a_history(repo, tmp_path):
     assert found == ((20, 200), (30, 50))
     with pytest.raises(fb.InputError, match=r"try desk\.py::test_refund"):
         counts.before_and_after(history, "desk.py::test_refnd", Repository(repo.root), good=good, bad=bad)
+    dotted = written({"tests.test_desk::test_refund": results}, commit=on)
+    node = "tests/test_desk.py::test_refund"
+    assert counts.before_and_after(dotted, node, Repository(repo.root), good=good, bad=bad) == found
     history.attempts[["run", "commit", "test", "attempt", "outcome"]].to_csv(tmp_path / "ci.csv", index=False)
     done = bisect(repo, "good", "@~1", "--history", tmp_path / "ci.csv", "--test", "test_refund")
     assert "20 of 200 trials failed up to good" in done.stderr

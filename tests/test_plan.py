@@ -14,6 +14,7 @@ import flakebook as fb
 from flakebook import snippets
 from flakebook.analysis import plan, quarantining, replay, suspects
 from flakebook.analysis.runs import runs
+from flakebook.analysis.votes import votes_per_test
 from flakebook.report import opening
 from flakebook.samples import truth
 
@@ -92,8 +93,30 @@ def test_a_slow_test_gets_time_and_not_more_calls():
     assert found["suggested"] == pytest.approx(20 * np.exp(0.35 * 3.09), rel=0.15)
 
 
+def test_a_rate_limited_test_is_not_blamed_on_its_prompt():
+    history = written({"a": "F P F P P " * 20}, message=["openai.RateLimitError: Error code: 429"] * 100)
+    assert steps(history) == {"a": "errors"}
+    assert votes_per_test(history, **plan.VOTE)["obstacle"].tolist() == ["provider"]
+
+
+def test_errors_that_are_retried_already_do_not_size_the_retries():
+    rows = written({"a": "EP EP EP EEP P P P P P F " * 20}).attempts
+    messages = {"error": "openai.RateLimitError: Error code: 429", "failed": "AssertionError: wrong"}
+    found = plan.actions(fb.History(rows.assign(message=rows["outcome"].map(messages)))).iloc[0]
+    assert found[["step", "attempts_now", "n", "signature"]].tolist() == ["retry", 1, 3, messages["failed"]]
+    assert found["draw_rate"] == pytest.approx(1 / 6)
+
+
+def test_the_headline_shows_recent_builds_and_the_part_that_a_regression_played():
+    assert "That is 12 of 120 (95% interval 5.3%–16.8%), and 0 of the last 40." in opening.markdown(
+        written({"a": "F P P P P " * 12 + "FP P P P P " * 12})
+    )
+    history = written({"a": "P " * 100 + "F P " * 20, "b": "P P P F P P P " * 20})
+    assert "A test that has got worse failed in 20 of the 37." in opening.markdown(history)
+
+
 def step(test, kind, k=np.nan, n=np.nan, fail_rate=0.25):
-    return {"test": test, "step": kind, "k": k, "n": n, "fail_rate": fail_rate}
+    return {"test": test, "step": kind, "k": k, "n": n, "draw_rate": fail_rate}
 
 
 def test_the_replay_agrees_with_playing_out_every_attempt():
@@ -158,7 +181,7 @@ def test_names_stay_text_in_the_summary_and_in_commands():
         ({"a": "P " * 40}, "No first attempt failed in 40 runs"),
         ({"a": "S " * 40}, "No build can be judged"),
         ({"a": "FP P P P " * 10}, "25% of green builds were bought by retries"),
-        ({"a": "F P P P P P P P P P " * 9}, "10% of builds go red by chance"),
+        ({"a": "F P P P P P P P P P " * 9}, "10% of builds went red by chance"),
     ],
 )
 def test_a_thin_history_gets_sentences(tests, sentence):

@@ -47,5 +47,13 @@ def test_the_table_shows_names_as_they_are_and_says_what_it_cut(rank):
     assert "2 more tests" in rank("--limit", "1")
 
 
+def test_a_skipped_file_is_named_on_stderr(tmp_path):
+    written({"a": "P F"}).attempts.to_csv(tmp_path / "history.csv", index=False)
+    (tmp_path / "cut.xml").write_text("<testsuite><testc")
+    done = CliRunner().invoke(app, ["rank", str(tmp_path)])
+    assert done.exit_code == 0
+    assert "flakebook: cut.xml: " in done.stderr
+
+
 def test_no_failures_is_a_sentence(rank):
     assert "No first attempt failed in 20 runs" in rank(tests={"a": "P " * 20})

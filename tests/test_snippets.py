@@ -16,6 +16,7 @@ NUMBERS = {
     "timeout": {"suggested": 77},
     "quarantine": {"fail_rate": 0.25},
     "release": {},
+    "errors": {},
 }
 # What each step makes of a test that always fails: its attempts, its trials, and whether it blocks.
 EFFECTS = {"retry": (3, 1, True), "vote": (1, 3, True), "quarantine": (1, 1, False), "release": (1, 1, True)}
@@ -32,7 +33,7 @@ def effect(history, name):
 
 def test_pytest_snippets_do_what_their_steps_say(tmp_path):
     pasted = [
-        snippet(f"tests.test_desk.TestDesk::test_{step}[en]", step).replace(": ...", ": assert False")
+        snippet(f"tests.test_desk.TestDesk::test_{step}", step).replace(": ...", ": assert False")
         for step in EFFECTS
     ]
     slow = snippet("tests.test_desk::test_timeout", "timeout").replace(": ...", ": time.sleep(0.3)")
@@ -47,8 +48,24 @@ def test_pytest_snippets_do_what_their_steps_say(tmp_path):
     assert {step: effect(history, f"test_{step}") for step in EFFECTS} == EFFECTS
 
 
+def test_a_pytest_snippet_for_one_case_leaves_the_others_alone(tmp_path):
+    cases = [
+        snippet(f"tests.test_desk::test_label[{step}]", step).replace("(...,", f'("{step}",')
+        for step in ("retry", "vote", "quarantine")
+    ]
+    marked = "\n".join(["import pytest", '@pytest.mark.parametrize("x", ["plain",', *cases, "])"])
+    suite = project.Project(tmp_path).plug("quarantine", "k_of_n", "retry_transient")
+    suite.write("test_desk.py", marked + "\ndef test_label(x): assert False")
+    limited = snippet("test_call::test_errors", "errors").replace("lambda: ...", "call")
+    call = "faults = [ConnectionError()]\ndef call():\n    if faults: raise faults.pop()\n"
+    history = fb.load(suite.write("test_call.py", call + limited).run(plugins=["rerunfailures"]).report)
+    assert all(effect(history, f"[{step}]") == EFFECTS[step] for step in ("retry", "vote", "quarantine"))
+    assert effect(history, "[plain]") == (1, 1, True)
+    assert list(history.attempts.query("test == 'test_call::test_errors'")["outcome"]) == ["error", "passed"]
+
+
 def test_vitest_snippets_do_what_their_steps_say(tmp_path):
-    suite = vitest.Project(tmp_path, "5.1", "k-of-n.ts", "quarantine.ts")
+    suite = vitest.Project(tmp_path, "5.1", "k-of-n.ts", "quarantine.ts", "retry-transient.ts")
     head = 'import { test, vi } from "vitest";\nlet calls = 0;\n'
     for step in NUMBERS:
         body = {
@@ -66,7 +83,7 @@ def test_vitest_snippets_do_what_their_steps_say(tmp_path):
     assert run.cases['"retry"'].message.splitlines()[-1] == "call 3"
     history = fb.load(run.report)
     assert all(effect(history, f'"{step}"') == EFFECTS[step] for step in ("vote", "quarantine", "release"))
-    assert run.cases['"timeout"'].verdict == "passed"
+    assert run.cases['"timeout"'].verdict == run.cases['"errors"'].verdict == "passed"
 
 
 def test_the_pytest_command_runs_that_test_and_no_other(tmp_path):

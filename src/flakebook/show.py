@@ -123,7 +123,8 @@ def _format(value: Any, spec: str, in_table: bool) -> str:
     if spec.startswith("#"):
         return _text(words.count(value, *spec[1:].split("/")))
     if isinstance(value, date) and spec in ("", "time"):
-        return f"{value.day} {value:%b %Y}" + (f", {value:%H:%M} UTC" if spec else "")
+        day = f"{value.day} {value:%b %Y}".replace(" ", "\xa0" if in_table else " ")
+        return day + (f", {value:%H:%M} UTC" if spec else "")
     if isinstance(value, Real) and not spec:
         return words.number(float(value))
     return _text(format(value, spec))

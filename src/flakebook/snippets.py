@@ -12,7 +12,7 @@ import pandas as pd
 from flakebook import words
 
 _QUARANTINE = timedelta(weeks=3)
-_YOUR_COMMAND = "./run-this-test.sh"
+_YOUR_COMMAND = "./run-this-test.sh  # or any command that runs just this test, once"
 
 
 class Snippet(NamedTuple):
@@ -28,7 +28,7 @@ def for_step(action: Mapping[Any, Any]) -> Snippet:
     if _is_javascript(place):
         return Snippet(_vitest(action, name.rpartition(" > ")[2]), "ts")
     if _is_pytest(place, name):
-        return Snippet(_pytest(action, name.partition("[")[0].rpartition("::")[2]), "python")
+        return Snippet(_pytest(action, name), "python")
     return Snippet(_any_runner(action), "text")
 
 
@@ -51,11 +51,16 @@ def run_alone(test: str) -> str:
         return shlex.join(["npx", "vitest", "run", place, "-t", f"^{' (> )?'.join(parts)}$"])
     if not _is_pytest(place, name):
         return _YOUR_COMMAND
+    node = pytest_node(test)
+    return shlex.join(["pytest", node] if node else ["pytest", "-k", name.partition("[")[0]])
+
+
+def pytest_node(test: str) -> str | None:
+    """`tests.test_a.TestB::test_c` as pytest takes it, `tests/test_a.py::TestB::test_c`. None if the file is unclear."""
+    place, name = _split(test)
     if dotted := re.fullmatch(r"((?:[\w-]+\.)*?(?:test_\w*|\w*_test))((?:\.[A-Z]\w*)*)", place):
-        place = dotted[1].replace(".", "/") + ".py" + dotted[2].replace(".", "::")
-    elif not place.endswith(".py"):
-        return shlex.join(["pytest", "-k", name.partition("[")[0]])
-    return shlex.join(["pytest", f"{place}::{name}"])
+        return f"{dotted[1].replace('.', '/')}.py{dotted[2].replace('.', '::')}::{name}"
+    return f"{place}::{name}" if place.endswith(".py") else None
 
 
 def _one_line(text: str) -> str:
@@ -99,7 +104,12 @@ def _entry(action: Mapping[Any, Any]) -> dict[str, str]:
 
 
 def _pytest(action: Mapping[Any, Any], name: str) -> str:
+    function, _, case = name.partition("[")
+    function = last if (last := function.rpartition("::")[2]).isidentifier() else "test_yours"
     match action["step"]:
+        case "errors":
+            call = "reply = retry(lambda: ...)  # your call to the model, and not the assertion"
+            return f"# Needs the retry_transient.py recipe.\ndef {function}(retry):\n    {call}"
         case "timeout":
             need = "pytest-timeout. If the client has a timeout, raise that too"
             marker = f"timeout({action['suggested']:.0f})"
@@ -112,16 +122,22 @@ def _pytest(action: Mapping[Any, Any], name: str) -> str:
             fields = "".join(f'    {key}="{value}",\n' for key, value in _entry(action).items())
             need, marker = "the quarantine.py recipe", f"quarantine(\n{fields})"
         case _:
-            need = marker = ""
-    above = (
-        f"# Needs {need}.\n@pytest.mark.{marker}" if marker else "# Delete its quarantine or xfail marker."
-    )
-    return f"{above}\ndef {name if name.isidentifier() else 'test_yours'}(): ..."
+            return f"# Delete its quarantine or xfail marker.\ndef {function}(): ..."
+    if case:  # a marker on the function would cover its other cases too
+        where = f"# In the parametrize list of {function}, wrap the values of the case [{case}:"
+        return f"# Needs {need}.\n{where}\npytest.param(..., marks=pytest.mark.{marker}),"
+    return f"# Needs {need}.\n@pytest.mark.{marker}\ndef {function}(): ..."
 
 
 def _vitest(action: Mapping[Any, Any], name: str) -> str:
     start, body = f"test({json.dumps(name, ensure_ascii=False)}, ", "async () => { /* as now */ }"
     match action["step"]:
+        case "errors":
+            return (
+                'import { retryTransient } from "./retry-transient.js"; // the retry-transient.ts recipe\n\n'
+                f"{start}async ({{ task }}) => {{\n"
+                "  const reply = await retryTransient(task, async () => { /* your call to the model */ });\n});"
+            )
         case "timeout":
             note = "// If the client has a timeout, raise that too."
             return f"{note}\n{start}{{ timeout: {1000 * action['suggested']:.0f} }}, {body});"
@@ -142,6 +158,8 @@ def _vitest(action: Mapping[Any, Any], name: str) -> str:
 def _any_runner(action: Mapping[Any, Any]) -> str:
     """The settings alone, for a runner that has no recipe."""
     match action["step"]:
+        case "errors":
+            settings = {"retry the call on": "429, 5xx, timeouts and dropped connections"}
         case "timeout":
             settings = {"timeout": f"{action['suggested']:.0f} s"}
         case "retry":

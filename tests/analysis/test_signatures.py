@@ -35,6 +35,10 @@ def test_pairwise_scores_match_a_count_of_pairs():
     ("message", "cause"),
     [
         ("Error code: 429 - {'error': {'message': 'No.', 'code': 'insufficient_quota'}}", "quota"),
+        (
+            "anthropic.RateLimitError: Error code: 429 - {'error_code': 'enforced_spend_limit_reached'}",
+            "quota",
+        ),
         ("openai.RateLimitError: Error code: 429 - {'error': {'message': 'Slow down'}}", "rate limit"),
         ("code: rate_limit_exceeded", "rate limit"),
         ("httpx.HTTPStatusError: Client error '429 Too Many Requests' for url 'http://a/b'", "rate limit"),

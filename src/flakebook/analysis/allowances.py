@@ -37,6 +37,7 @@ def today(history: History, tests: pd.Series) -> pd.DataFrame:
     results["red"] &= ~outdated
     earliest = order.where(results["red"]).groupby(test).transform("min")
     now = results[order > order.where(outdated & (order < earliest), -1).groupby(test).transform("max")]
-    red = now[now["red"]].groupby("test").agg(reds=("order", "nunique"), attempts=("attempt", "last"))
+    red = now.assign(attempts=now["wrong"].where(now["wrong"] > 0, now["attempt"]))[now["red"]]
+    red = red.groupby("test").agg(reds=("order", "nunique"), attempts=("attempts", "last"))
     each = now.groupby("test").agg(runs=("order", "nunique"), votes=("trial", "max"), calls=("calls", "mean"))
     return red.join(each.assign(votes=each["votes"] > 1)).reset_index()

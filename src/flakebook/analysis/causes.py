@@ -4,12 +4,14 @@ import pandas as pd
 
 from flakebook.analysis.incidents import signed_failures
 from flakebook.analysis.provider_errors import provider_cause
-from flakebook.analysis.signatures import NO_MESSAGE, Rules
+from flakebook.analysis.ranking import current
+from flakebook.analysis.runs import reds
+from flakebook.analysis.signatures import NO_MESSAGE, Rules, signatures
 from flakebook.analysis.trials import counted
 from flakebook.history import History
-from flakebook.table import plain
+from flakebook.table import RESULT, plain
 
-_RECURS = 3
+_RECURS, _LATEST = 3, 200
 
 
 def by_test(history: History, rules: Rules = ()) -> pd.DataFrame:
@@ -30,3 +32,23 @@ def by_test(history: History, rules: Rules = ()) -> pd.DataFrame:
     found["recurs"] = found["signature"].isin(own) & (found["failures"] >= _RECURS)
     found["problems"] = found.groupby("test")["recurs"].transform("sum")
     return found.sort_values("failures", ascending=False, kind="stable", ignore_index=True)
+
+
+def commonest(history: History, tests: pd.Series, *, red: bool = False) -> pd.DataFrame:
+    """For each `test` with messages: the commonest `signature` in its latest failures, and that one's `share` of them.
+
+    `provider_share` is the share that are provider errors of any kind. The failures are those that `rank` counts or,
+    with `red`, the last ones of those results that turned a build red.
+    """
+    first = current(history)
+    failed = first[first["failed"] & first["test"].isin(tests)]
+    if red:
+        failed = failed[RESULT].drop_duplicates().merge(reds(history))
+    failed = plain(failed[["test", "message"]])
+    failed = failed.groupby("test").tail(_LATEST)
+    failed["signature"] = pd.array(signatures(failed["message"]), dtype="str")
+    named = failed[failed["signature"] != NO_MESSAGE]
+    counts = named.groupby(["test", "signature"]).size().sort_values(ascending=False, kind="stable")
+    found = (counts / counts.groupby("test").transform("sum")).reset_index(name="share")
+    theirs = found["share"].where(found["signature"].map(provider_cause).notna(), 0)
+    return found.assign(provider_share=theirs.groupby(found["test"]).transform("sum")).drop_duplicates("test")

@@ -5,23 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flakebook.analysis import allowances, quarantining, ranking, retrying, suspects, unanswered
+from flakebook.analysis import allowances, causes, quarantining, ranking, retrying, suspects, unanswered
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.provider_errors import provider_cause
-from flakebook.analysis.signatures import NO_MESSAGE, TIMED_OUT, signatures
+from flakebook.analysis.signatures import TIMED_OUT
 from flakebook.analysis.votes import votes_per_test
-from flakebook.arithmetic import voting
+from flakebook.arithmetic import retries, voting
 from flakebook.history import History
-from flakebook.table import plain
 
 STEPS = 5
 # A regression lasts for many builds, so a vote that misses it in one build of five is enough, and far cheaper.
 VOTE = {"broken_pass": 0.5, "false_alarm": 0.01, "miss": 0.2}
-MENDS = ("fix", "timeout")
+MENDS = ("fix", "timeout", "errors")
 _FEW_ATTEMPTS, _MOST_DRAWS = 3, 25
 # Red builds per 100 runs that a step must save. A vote costs many calls, and a quarantine costs a check.
-_WORTH = {"timeout": 0.1, "retry": 0.1, "vote": 1, "quarantine": 1}
-_MESSAGES_READ = 200
+_WORTH = {"timeout": 0.1, "errors": 0.1, "retry": 0.1, "vote": 1, "quarantine": 1}
 
 
 @once_per_history
@@ -31,12 +29,13 @@ def actions(history: History) -> pd.DataFrame:
     Returns:
         `rank`'s rows, with the `step` and the red builds per 100 runs that it `saves`. `reds` counts the test's `runs`
         that it turned red, and `signature` is its commonest failure. A `fix` has the columns of
-        `suspects.around_change`, and a `timeout` its present `limit` and the one `suggested`. A `retry` or a `vote`
-        needs `k` passes in `n` draws, where the test makes `calls` now. A `quarantine` has its `obstacle` to a vote,
-        and a `release` its clean `streak`.
+        `suspects.around_change`, and a `timeout` its present `limit` and the one `suggested`. `errors` retries the
+        provider's errors, which are a `provider_share` of its reds. A `retry` or a `vote` needs `k` passes in `n`
+        draws that each fail at `draw_rate`, where the test makes `calls` now. A `quarantine` has its `obstacle` to
+        a vote, and a `release` its clean `streak`.
     """
     fixes = quarantining.regressions(history).head(STEPS)
-    fixes = suspects.around_change(history, fixes.merge(_commonest(history, fixes["test"]), how="left"))
+    fixes = suspects.around_change(history, fixes.merge(causes.commonest(history, fixes["test"]), how="left"))
     # The score counts ten imagined green runs; the evidence should not.
     reds = (fixes["reds_per_100_runs"] * (fixes["runs"] + ranking.MIN_RUNS) / 100).round()
     fixes = fixes.assign(step="fix", saves=fixes["reds_per_100_runs"], reds=reds)
@@ -49,18 +48,21 @@ def actions(history: History) -> pd.DataFrame:
 def _flakes(history: History) -> pd.DataFrame:
     """A step for each steady flake that keeps blocking, where one is worth taking."""
     costly = quarantining.candidates(history, reds_per_100_runs=0, cap=len(history.rows)).head(10 * STEPS)
+    tests = costly["test"]
+    now = allowances.today(history, tests).rename(columns={"attempts": "attempts_now"})
     found = (
         costly.drop(columns="runs")
-        .merge(allowances.today(history, costly["test"]).query("reds >= @quarantining.MIN_REDS"))
-        .merge(
-            retrying.attempts_per_test(history)[["test", "attempts", "sticky"]],
-            on="test",
-            suffixes=("_now", ""),
-        )
+        .merge(now[now["reds"] >= quarantining.MIN_REDS])
+        .merge(retrying.independence(history)[["test", "sticky"]])
         .merge(votes_per_test(history, **VOTE, most=_MOST_DRAWS)[["test", "k", "n", "obstacle"]])
-        .merge(_commonest(history, costly["test"]), how="left")
+        .merge(causes.commonest(history, tests, red=True), how="left")
         .assign(limit=np.nan, suggested=np.nan)
     )
+    # Where provider errors are most failures but few reds, they are retried already, and only the answers matter.
+    errors = found["test"].map(causes.commonest(history, tests).set_index("test")["provider_share"])
+    errors = found["fail_rate"] * errors.astype(float).where(errors > 0.5, 0)
+    found["draw_rate"] = ((found["fail_rate"] - errors) / (1 - errors)).fillna(0)
+
     late = found["signature"].map(lambda name: name == TIMED_OUT or provider_cause(str(name)) == "timeout")
     if late.any():
         slow = unanswered.timeouts(history).query("kind == 'slow tail'").set_index("test")
@@ -72,32 +74,21 @@ def _flakes(history: History) -> pd.DataFrame:
 
 def _step(test: dict[Any, Any]) -> dict[str, Any] | None:
     """The first step that works. Those that still catch a regression come before those that hardly can."""
-    reds, rate = 100 * test["reds"] / (test["runs"] + ranking.MIN_RUNS), test["fail_rate"]
+    reds, rate = 100 * test["reds"] / (test["runs"] + ranking.MIN_RUNS), test["draw_rate"]
+    needed = retries.attempts_needed(fail_rate=rate, target=retrying.TARGET) or np.inf
     steps: list[dict[str, Any]] = []
     if test["suggested"] > test["limit"]:
         steps.append({"step": "timeout", "saves": reds * test["share"]})
-    if pd.notna(test["k"]) and (test["votes"] or not test["attempts"] <= _FEW_ATTEMPTS):
+    if test["provider_share"] > 0.5:
+        steps.append({"step": "errors", "saves": reds * test["provider_share"]})
+    if pd.notna(test["k"]) and (test["votes"] or needed > _FEW_ATTEMPTS):
         green = voting.pass_chance(k=int(test["k"]), n=int(test["n"]), pass_rate=1 - rate)
         steps.append({"step": "vote", "saves": reds - 100 * (1 - green)})
-    if not test["votes"] and not test["sticky"] and pd.notna(test["attempts"]):
-        # A test that has the attempts which its rate calls for can still be red too often, if many jobs run it.
-        attempts = max(test["attempts"], test["attempts_now"] + (reds >= 1))
-        if test["attempts_now"] < attempts <= retrying.MOST_ATTEMPTS:
-            left = rate ** (attempts - test["attempts_now"])
-            steps.append({"step": "retry", "k": 1, "n": attempts, "saves": reds * (1 - left)})
-    # A test that could have a vote is not past helping, even where the vote would save too little.
-    if pd.isna(test["k"]):
+    # A test that has the attempts which its rate calls for can still be red too often, if many jobs run it.
+    attempts = max(needed, test["attempts_now"] + (reds >= 1))
+    if not test["votes"] and not test["sticky"] and test["attempts_now"] < attempts <= retrying.MOST_ATTEMPTS:
+        left = rate ** (attempts - test["attempts_now"])
+        steps.append({"step": "retry", "k": 1, "n": attempts, "saves": reds * (1 - left)})
+    if test["obstacle"] in ("sticky", "too_flaky", "too_few_runs"):
         steps.append({"step": "quarantine", "saves": reds})
     return next((step for step in steps if step["saves"] >= _WORTH[step["step"]]), None)
-
-
-def _commonest(history: History, tests: pd.Series) -> pd.DataFrame:
-    """For each `test` with messages, the `signature` of most of its recent failures, and their `share`."""
-    first = ranking.current(history)
-    failed = plain(first.loc[first["failed"] & first["test"].isin(tests), ["test", "message"]])
-    failed = failed.groupby("test").tail(_MESSAGES_READ)
-    failed["signature"] = pd.array(signatures(failed["message"]), dtype="str")
-    named = failed[failed["signature"] != NO_MESSAGE]
-    counts = named.groupby(["test", "signature"]).size().sort_values(ascending=False, kind="stable")
-    found = (counts / counts.groupby("test").transform("sum")).reset_index(name="share")
-    return found.drop_duplicates("test")

@@ -18,7 +18,8 @@ _TOO_LONG = re.compile(r"context_length_exceeded|maximum context length|prompt i
 _WORDING = {
     cause: re.compile(pattern, re.IGNORECASE | re.MULTILINE)
     for cause, pattern in {
-        "quota": r"insufficient_quota|exceeded your current quota|credit balance is too low|billing_hard_limit",
+        "quota": r"insufficient_quota|exceeded your current quota|credit balance is too low|billing_hard_limit|"
+        r"credit_balance_exhausted|spend_limit|usage_limit_exceeded",
         "missing key": r"missing credentials|could not resolve authentication method|no api key|"
         r"didn't provide an api key|api[_ ]?key (?:client option must be set|is missing|is not set)",
         "bad key": r"invalid[_ ](?:x-)?api[_ -]key|incorrect api key|api key not valid|authentication_error|"

@@ -64,7 +64,7 @@ def score(history: History, steps: pd.DataFrame, *, since: int) -> Replay:
             failed = last["verdict"].fillna(last["outcome"]).isin(FAILURES)
             after.append(last[failed].assign(red=1.0))
         else:
-            drawn = _drawn(own, k=int(step["k"]), n=int(step["n"]), fail_rate=step["fail_rate"])
+            drawn = _drawn(own, k=int(step["k"]), n=int(step["n"]), fail_rate=step["draw_rate"])
             calls += drawn.loc[drawn["call"], "calls"].sum() - own["call"].sum()
             after.append(drawn[drawn["blocking"]])
     now = pd.concat(part[["run", "broken", "red"]] for part in after)

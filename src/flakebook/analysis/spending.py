@@ -49,6 +49,14 @@ def bought(history: History) -> pd.Series:
     return green.isin(first.loc[first["recovered"] & first["blocking"], "run"])
 
 
+def worsened_reds(history: History) -> int:
+    """How many of the builds that chance turned red had a failure of a worsened test, since it worsened."""
+    results, ranked = _chances(history), ranking.rank(history).query("status == 'worsened'")
+    since = ranked.set_index("test")["changed_run"].map(runs(history).set_index("run")["order"])
+    red = plain(results[results["chance"]])
+    return int(red.loc[red["order"] >= red["test"].map(since).astype(float), "order"].nunique())
+
+
 def forecast(history: History, *, periods: int = 6, least: int = 20) -> pd.DataFrame:
     """Cut the history into periods of `least` runs or more, and predict each from the runs before it alone.
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from flakebook.analysis.causes import commonest
 from flakebook.analysis.retrying import independence
 from flakebook.arithmetic import voting
 from flakebook.history import History
@@ -17,8 +18,9 @@ def votes_per_test(
     Returns:
         `rank`'s rows for flaking tests, with `k`, `n`, the mean `calls` at the measured rate, and `obstacle`. Where
         the first three are null, the last says why: `worsened` (a vote would accept the damage as normal), `sticky`
-        (its draws are not independent), `too_flaky` (no such vote exists anywhere in the interval) or
-        `too_few_runs` (one exists at the bottom of the interval, but not at the top).
+        (its draws are not independent), `too_flaky` (no such vote exists anywhere in the interval), `too_few_runs`
+        (one exists at the bottom of the interval, but not at the top) or `provider` (either of the last two, where
+        most of the failures are the provider's errors).
     """
 
     def vote_for(fail_rate: float) -> voting.Vote | None:
@@ -47,4 +49,7 @@ def votes_per_test(
     found = independence(history).sort_values("fail_rate", ascending=False, kind="stable", ignore_index=True)
     facts = found[["status", "sticky", "fail_rate", "fail_low", "fail_high"]].itertuples(index=False)
     types = {"k": float, "n": float, "calls": float, "obstacle": "str"}
-    return found.join(pd.DataFrame([advise(*row) for row in facts], columns=list(types)).astype(types))
+    found = found.join(pd.DataFrame([advise(*row) for row in facts], columns=list(types)).astype(types))
+    failures = commonest(history, found.loc[found["obstacle"].isin(["too_flaky", "too_few_runs"]), "test"])
+    found.loc[found["test"].isin(failures.query("provider_share > 0.5")["test"]), "obstacle"] = "provider"
+    return found

@@ -10,7 +10,7 @@ from flakebook.arithmetic.rates import check_rate
 def all_agree(counts: Iterable[int], *, draws: int) -> float:
     """The chance that `draws` replies are identical, from how often each distinct reply was seen.
 
-    The true chance is sum(p**draws). Putting observed shares into that overstates it, since it lets a reply
+    The true chance is `sum(p**draws)`. Putting observed shares into that overstates it, since it lets a reply
     match itself. This is the unbiased estimate: the share of all sets of `draws` samples that agree.
     """
     seen = list(counts)
@@ -22,7 +22,7 @@ def all_agree(counts: Iterable[int], *, draws: int) -> float:
 def draws_needed(*, odd_rate: float, miss: float) -> int:
     """The fewest draws that all agree with chance at most `miss`, if `odd_rate` of replies are one-offs.
 
-    The other replies are all the same, so n draws agree with chance (1 - odd_rate)**n, for n of 2 or more.
+    The other replies are all the same, so n draws agree with chance `(1 - odd_rate)**n`, for n of 2 or more.
     """
     check_rate(odd_rate=odd_rate, miss=miss)
     if not odd_rate or not miss:

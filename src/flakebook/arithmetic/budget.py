@@ -7,7 +7,7 @@ from flakebook.arithmetic.rates import Floats, check_rate
 
 
 def red(*, fail_rates: ArrayLike, jobs: int = 1) -> float:
-    """Chance that any test fails, where each of `jobs` jobs runs them all: 1 - prod(1 - r)**jobs.
+    """Chance that any test fails, where each of `jobs` jobs runs them all: `1 - prod(1 - r)**jobs`.
 
     Each rate is that of the test's verdict, after any retries or vote.
     """

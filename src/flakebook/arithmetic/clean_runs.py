@@ -7,7 +7,7 @@ from flakebook.arithmetic.rates import Floats, check_rate
 
 
 def bound(*, runs: ArrayLike, confidence: float = 0.95) -> Floats:
-    """The highest failure rate that `runs` clean runs leave plausible: 1 - (1 - confidence)**(1 / runs).
+    """The highest failure rate that `runs` clean runs leave plausible: `1 - (1 - confidence)**(1 / runs)`.
 
     It holds where the number of runs was chosen before the first of them.
     """

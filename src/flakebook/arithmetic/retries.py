@@ -10,7 +10,7 @@ from flakebook.arithmetic.rates import check_rate
 
 
 def red(*, fail_rate: float, attempts: int) -> float:
-    """Chance that every attempt fails, so that the build is red: f**n."""
+    """Chance that every attempt fails, so that the build is red: `f**n`."""
     check_rate(fail_rate=fail_rate)
     if attempts < 1 or attempts % 1:
         raise ValueError(f"attempts counts the first try, so it is a whole number from 1, not {attempts!r}")
@@ -18,18 +18,18 @@ def red(*, fail_rate: float, attempts: int) -> float:
 
 
 def hidden(*, fail_rate: float, attempts: int) -> float:
-    """Chance that retrying until the first pass turns the build green: 1 - f**n."""
+    """Chance that retrying until the first pass turns the build green: `1 - f**n`."""
     return 1 - red(fail_rate=fail_rate, attempts=attempts)
 
 
 def builds_until_red(*, fail_rate: float, attempts: int) -> float:
-    """Average number of builds up to and including the first red one: 1 / f**n."""
+    """Average number of builds up to and including the first red one: `1 / f**n`."""
     chance = red(fail_rate=fail_rate, attempts=attempts)
     return 1 / chance if chance else math.inf
 
 
 def calls(*, fail_rate: float, attempts: int) -> float:
-    """Average attempts made in one build: 1 + f + ... + f**(n-1)."""
+    """Average attempts made in one build: `1 + f + ... + f**(n-1)`."""
     green = hidden(fail_rate=fail_rate, attempts=attempts)
     return green / (1 - fail_rate) if fail_rate < 1 else float(attempts)
 
@@ -37,7 +37,7 @@ def calls(*, fail_rate: float, attempts: int) -> float:
 def attempts_needed(*, fail_rate: float, target: float, retry_fail_rate: float | None = None) -> int | None:
     """The fewest attempts that keep the chance of a red at or under `target`; None if no number does.
 
-    Where retries fail at another rate r than first attempts, the chance of a red is f * r**(n-1).
+    Where retries fail at another rate r than first attempts, the chance of a red is `f * r**(n-1)`.
     """
     again = fail_rate if retry_fail_rate is None else retry_fail_rate
     check_rate(fail_rate=fail_rate, target=target, retry_fail_rate=again)

@@ -42,7 +42,7 @@ class Vote:
 
 
 def pass_chance(*, k: int, n: int, pass_rate: float) -> float:
-    """Chance of at least k passes in n draws: the sum over i >= k of C(n, i) p**i (1 - p)**(n - i)."""
+    """Chance of at least k passes in n draws: the sum over i >= k of `C(n, i) p**i (1 - p)**(n - i)`."""
     _check_vote(k, n, pass_rate)
     return float(betainc(k, n - k + 1, pass_rate))
 
@@ -59,14 +59,14 @@ def expected_calls(*, k: int, n: int, pass_rate: float) -> float:
 def pass_chance_after_failure(*, k: int, n: int, pass_rate: float) -> float:
     """Chance of green when a first pass ends the test, and a first failure starts n fresh draws.
 
-    This is p + (1 - p) * pass_chance, so it is never below the pass rate p, however strict the vote.
+    This is `p + (1 - p) * pass_chance`, so it is never below the pass rate p, however strict the vote.
     """
     won = pass_chance(k=k, n=n, pass_rate=pass_rate)
     return pass_rate + (1 - pass_rate) * won
 
 
 def expected_calls_after_failure(*, k: int, n: int, pass_rate: float) -> float:
-    """Mean draws when only a first failure starts the vote: 1 + (1 - p) * expected_calls."""
+    """Mean draws when only a first failure starts the vote: `1 + (1 - p) * expected_calls`."""
     calls = expected_calls(k=k, n=n, pass_rate=pass_rate)
     return 1 + (1 - pass_rate) * calls
 

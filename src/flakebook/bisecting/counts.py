@@ -10,6 +10,7 @@ from flakebook.arithmetic.bisect import Counts
 from flakebook.errors import InputError
 from flakebook.git import Repository
 from flakebook.history import History
+from flakebook.snippets import pytest_node
 
 # The further a trial is from the range, the likelier that some other change, or the fix, lies between.
 _BEFORE, _AFTER = 200, 50
@@ -40,6 +41,8 @@ def _failed_on(first: pd.DataFrame, commits: list[str]) -> pd.Series:
 def _full_id(history: History, test: str) -> str:
     tests = list(history.rows["test"].unique())
     matches = [test] if test in tests else [name for name in tests if words.split_id(name)[1] == test]
+    if not matches and ".py::" in test:  # pytest's own spelling
+        matches = [name for name in tests if pytest_node(name) == test]
     if len(matches) == 1:
         return str(matches[0])
     near = matches[:3] or difflib.get_close_matches(test, tests, n=1)

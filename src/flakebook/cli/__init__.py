@@ -1,6 +1,7 @@
 """The `flakebook` command. Each subcommand is thin, and imports what it needs only when it runs."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -21,6 +22,21 @@ app.command("collect")(collect.command)
 app.command("rank")(rank.command)
 app.command("compare")(compare.command)
 app.command("bisect")(bisect.command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("flakebook", version("flakebook"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

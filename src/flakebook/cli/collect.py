@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-from flakebook.cli.common import Columns, LogPattern, Pattern, column_names, warn
+from flakebook.cli.common import Columns, LogPattern, Pattern, column_names, warn_of
 from flakebook.words import count
-
-_PROBLEMS_SHOWN = 20
 
 
 def command(
@@ -22,10 +20,7 @@ def command(
     from flakebook import store
 
     done = store.collect(paths, into, pattern=pattern, columns=column_names(columns), log_pattern=log_pattern)
-    for source, problem in done.problems[:_PROBLEMS_SHOWN]:
-        warn(f"{source}: {problem}")
-    if rest := done.problems[_PROBLEMS_SHOWN:]:
-        warn(f"and {count(len(rest), 'more problem')}")
+    warn_of(done.problems)
     found = (
         f"{count(len(done.runs), 'run')}, {count(len(done.tests), 'test')}, {count(done.attempts, 'attempt')}"
     )

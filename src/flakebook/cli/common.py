@@ -8,6 +8,8 @@ import typer
 import flakebook as fb
 from flakebook import words
 
+_PROBLEMS_SHOWN = 20
+
 Pattern = Annotated[
     str | None, typer.Option(help='Where the run and job are in a path, such as "{run}/{job}/*.xml".')
 ]
@@ -28,8 +30,8 @@ def open_history(
     log_pattern: str | None,
     main_branch: str | None,
 ) -> fb.History:
-    """`fb.load`, from a command's options."""
-    return fb.load(
+    """`fb.load`, from a command's options, with its problems on stderr."""
+    history = fb.load(
         paths,
         pattern=pattern,
         columns=column_names(columns),
@@ -37,6 +39,16 @@ def open_history(
         main_branch=main_branch,
         fork=True,
     )
+    warn_of(list(history.problems.itertuples(index=False, name=None)))
+    return history
+
+
+def warn_of(problems: list[tuple[str, str]]) -> None:
+    """A line for each of the first few problems."""
+    for source, problem in problems[:_PROBLEMS_SHOWN]:
+        warn(f"{source}: {problem}")
+    if rest := problems[_PROBLEMS_SHOWN:]:
+        warn(f"and {words.count(len(rest), 'more problem')}")
 
 
 def column_names(options: list[str] | None) -> dict[str, str] | None:

@@ -9,10 +9,11 @@ import typer
 
 import flakebook as fb
 from flakebook import plaintext, words
-from flakebook.analysis.ranking import why_none_flake
+from flakebook.analysis.ranking import MIN_RUNS, why_none_flake
 from flakebook.cli.common import Columns, LogPattern, MainBranch, Pattern, open_history
 
 _HEADINGS = ("Test", "Status", "Flake rate", "Reds", "Wasted attempts", "Wasted minutes")
+_LEGEND = f"Reds and waste are per 100 runs, after adding {MIN_RUNS} imagined green runs. Intervals are 95%."
 _ROWS_FOR_PEOPLE = 25
 
 
@@ -50,7 +51,7 @@ def command(
         print(plaintext.markdown_table(_HEADINGS, _cells(shown, plaintext.code_span)))
     else:
         _print_table(shown)
-    notes = [] if shown.empty else ["Reds and waste are per 100 runs, and intervals are 95%."]
+    notes = [] if shown.empty else [_LEGEND]
     if len(notable) > len(shown):
         notes.append(f"Raise --limit to see {words.count(len(notable) - len(shown), 'more test')}.")
     if left_out := ranked["incident_failures"].sum():

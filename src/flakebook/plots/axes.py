@@ -44,7 +44,7 @@ def canvas(
         spell = words.percent if name in percent else words.number
         axis.set_major_formatter(FuncFormatter(lambda value, _, spell=spell: spell(round(value, 10))))
     if dates:
-        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        locator = AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
         # The usual offset names the last tick's month, which reads as if it covered the whole axis.
         offsets = ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"]

@@ -9,7 +9,7 @@ from flakebook.analysis.trials import first_attempts
 from flakebook.history import History
 from flakebook.report.blocks import Block, Heading, Items, Text
 
-_CHANGES = 4
+_CHANGES, _LATEST = 4, 100
 
 
 def blocks(history: History) -> list[Block]:
@@ -25,11 +25,17 @@ def _chance(history: History) -> Text:
     if len(judged) < ranking.MIN_RUNS:
         template = "**{n} of {runs:#build} went red.** That is too few builds to tell chance from breakage."
         return Text(template, n=found["reds"] + broken, **found)
+    template = (
+        "**{rate:%} of builds went red by chance.** That is {reds} of {runs} (95% interval {low:%}–{high:%})"
+    )
+    latest = spending.red_rate(judged.tail(min(len(judged) // 3, _LATEST)))
+    template += ", and {latest_reds} of the last {latest}." if latest["runs"] >= ranking.MIN_RUNS else "."
+    if worse := spending.worsened_reds(history):
+        template += " A test that has got worse failed in {worse} of the {reds}."
+    if broken:
+        template += " A broken test stopped {broken} more."
     return Text(
-        "**{rate:%} of builds go red by chance.** That is {reds} of {runs} (95% interval {low:%}–{high:%})."
-        + (" A broken test stopped {broken} more." if broken else ""),
-        broken=broken,
-        **found,
+        template, latest=latest["runs"], latest_reds=latest["reds"], worse=worse, broken=broken, **found
     )
 
 

@@ -41,7 +41,12 @@ def _lists(history: History) -> str:
         )
     else:
         parts.append(
-            Text("**{n:#test}** passed and failed by chance. The worst comes first.", n=len(flaky)).html()
+            Text(
+                "**{n:#test}** both passed and failed. The worst comes first. The last column adds {extra} imagined "
+                "green runs to each test, so that a short record cannot top the list.",
+                n=len(flaky),
+                extra=ranking.MIN_RUNS,
+            ).html()
         )
         parts.append(show.table_html(flaky, _TESTS, limit=50))
     if not broken.empty:

@@ -15,7 +15,8 @@ from flakebook.report.blocks import Block, Code, Heading, Subheading, Text, html
 _TITLES = {
     "fix": "Fix the regression in",
     "timeout": "Lengthen the timeout of",
-    "retry": "Change the retries of",
+    "errors": "Retry the provider's errors in",
+    "retry": "Allow more attempts for",
     "vote": "Vote on",
     "quarantine": "Quarantine",
     "release": "Release",
@@ -36,6 +37,11 @@ def blocks(history: History) -> list[Block]:
         found.append(Text("Nothing yet. No flaky test turns enough builds red to be worth a change."))
     elif actions.empty:
         found.append(Text("Nothing yet. {why}", why=ranking.why_none_flake(history)))
+    elif (total := len(runs(history))) < replay.MIN_RUNS:
+        template = (
+            "These steps rest on only {total:#run}, so the rates are rough. Report again at about a hundred."
+        )
+        found.append(Text(template, total=total))
     for number, action in enumerate(actions.to_dict("records"), 1):
         title = f"{number}. {_TITLES[action['step']]} {{test:test}}"
         found += [
@@ -44,6 +50,8 @@ def blocks(history: History) -> list[Block]:
             _advice(action),
             Code(*snippets.for_step(action)),
         ]
+    if actions["step"].isin(["errors", "vote", "quarantine"]).any():
+        found.append(Text("A recipe is one file to copy, from `docs/recipes/` in flakebook's repository."))
     return found
 
 
@@ -78,14 +86,20 @@ def _advice(action: dict[Any, Any]) -> Text:
                 "Answers were still arriving when it gave up at {limit:.0f} s. Allow {suggested:.0f} s."
             )
             return Text(template, **action)
+        case "errors":
+            template = (
+                "Provider errors caused {provider_share:%} of those reds, and retrying those hides no regression. "
+                "If it retries them already, send fewer requests at once."
+            )
+            return Text(template, **action)
         case "quarantine":
             return Text(
                 _OBSTACLES[action["obstacle"]] + " In quarantine it still runs, but cannot block a build."
             )
-    draws = {"k": int(action["k"]), "n": int(action["n"]), "pass_rate": 1 - action["fail_rate"]}
+    draws = {"k": int(action["k"]), "n": int(action["n"]), "pass_rate": 1 - action["draw_rate"]}
     rule = "Require {k} passes in {n} draws, with no retries."
     if action["step"] == "retry":
-        rule = "Allow {n} attempts, where it has {attempts_now}."
+        rule = "Allow {n} attempts in place of {attempts_now}."
     return Text(
         rule
         + " That saves about {saves:.1f} red builds in 100, and takes {then:.1f} calls a build in place of "
@@ -152,7 +166,7 @@ def replayed(history: History) -> str:
     )
     caveat = Text(
         "Attempts that were never made are counted as expectations at the fitted rates, so the last column is an "
-        "estimate. Fixes and timeouts earn nothing here, since no record says how they would have gone."
+        "estimate. Only the steps listed below count: no record says how a fix or a longer timeout would have gone."
     )
     missed = Text(
         "**What it would miss.** {missed} of those builds would have gone green with a really broken test. "
