@@ -56,7 +56,7 @@ plugins:
             show_source: false
             show_bases: false
             docstring_section_style: list
-            docstring_options: { returns_multiple_items: false, returns_named_value: false }
+            docstring_options: { returns_multiple_items: false }
 
 markdown_extensions:
   - admonition

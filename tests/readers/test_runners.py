@@ -159,6 +159,9 @@ def test_a_real_vitest_run_in_both_formats(tmp_path):
         "a.test.ts::vote": "1.1 failed, 2.1 passed",
         "broken.test.ts": "1.1 error",
     }
+    # Each file alone asks for the other.
+    for path, asks in (("out", False), ("out/results.xml", True), ("out/results.json", True)):
+        assert fb.load(tmp_path / path).problems["problem"].str.contains("--reporter").any() == asks
 
 
 def test_a_real_node_run(tmp_path):

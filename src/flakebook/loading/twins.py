@@ -9,6 +9,7 @@ import pandas as pd
 
 from flakebook.loading.assembly import Added
 from flakebook.loading.finding import Found
+from flakebook.readers.report import NeedsOtherFormat
 
 _SAME_START = pd.Timedelta(seconds=10)
 
@@ -35,6 +36,7 @@ def count_once(rows: pd.DataFrame, files: list[Added]) -> pd.DataFrame:
     for position, count in rows.loc[losers, "file"].value_counts().items():
         file = files[position]
         if position in left:
+            file.problems = [each for each in file.problems if not isinstance(each, NeedsOtherFormat)]
             file.problems.append(
                 f"{count:,} of its results are also in another format, and were counted once"
             )

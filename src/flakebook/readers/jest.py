@@ -7,7 +7,7 @@ from flakebook.readers.file import File
 from flakebook.readers.ids import Namesakes, join
 from flakebook.readers.javascript import base_name, full_title
 from flakebook.readers.records import items, string
-from flakebook.readers.report import Attempt, Options, Report, Rows
+from flakebook.readers.report import Attempt, NeedsOtherFormat, Options, Report, Rows
 from flakebook.readers.sequences import ending, retries
 
 _OUTCOMES = {
@@ -80,7 +80,9 @@ def _vitest(case: dict[str, Any], problems: list[str]) -> list[Attempt]:
     if case["status"] == "pending":  # not finished, where Jest means skipped
         return [Attempt("unknown")]
     if {"kOfN", "quarantine"} & set(case.get("meta") or ()):
-        problems.append("the recipes' draw records are only in Vitest's JUnit XML: add --reporter=junit")
+        problems.append(
+            NeedsOtherFormat("the recipes' draw records are only in Vitest's JUnit XML: add --reporter=junit")
+        )
         return [final._replace(message=None) if final.outcome == "passed" else final]
     errors = len(items(case.get("failureMessages")))
     if errors > 1 or (errors and final.outcome == "passed"):

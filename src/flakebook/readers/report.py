@@ -16,6 +16,10 @@ class Unreadable(Exception):
     """This file gives no attempts. The message is the cause, in one line, without the file's name."""
 
 
+class NeedsOtherFormat(str):
+    """A problem that a report of the same job in the runner's other format would cure."""
+
+
 @dataclass(frozen=True)
 class Options:
     """The arguments of `load` that readers need."""

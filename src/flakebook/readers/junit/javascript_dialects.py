@@ -7,7 +7,7 @@ from flakebook.readers.ids import join
 from flakebook.readers.javascript import base_name, full_title, is_mocha_hook
 from flakebook.readers.junit.dialect import Dialect, Suites, root_name
 from flakebook.readers.junit.document import Element
-from flakebook.readers.report import Attempt
+from flakebook.readers.report import Attempt, NeedsOtherFormat
 
 # Each reporter's name can be changed, but not the order in which it writes a suite's attributes.
 _VITEST = ["name", "timestamp", "hostname", "tests", "failures", "errors", "skipped", "time"]
@@ -19,7 +19,9 @@ _CAUSE = re.compile(r"^ *cause: (\w*(?:Error|Exception)\b.*)", re.MULTILINE)
 
 
 class Vitest(Dialect):
-    hides = "Vitest's JUnit XML hides retries: --reporter=json shows which tests passed on one"
+    hides = NeedsOtherFormat(
+        "Vitest's JUnit XML hides retries: --reporter=json shows which tests passed on one"
+    )
     repeats_retried_tests = False
 
     @staticmethod
@@ -46,7 +48,7 @@ class Vitest(Dialect):
 
 
 class Jest(Dialect):
-    hides = "jest-junit hides retries: Jest's --json --outputFile=FILE shows them"
+    hides = NeedsOtherFormat("jest-junit hides retries: Jest's --json --outputFile=FILE shows them")
     repeats_retried_tests = False
 
     @staticmethod
@@ -69,7 +71,7 @@ class Jest(Dialect):
 
 
 class Mocha(Dialect):
-    hides = "Mocha's XML hides retries: --reporter json shows them"
+    hides = NeedsOtherFormat("Mocha's XML hides retries: --reporter json shows them")
     repeats_retried_tests = False
 
     @staticmethod
