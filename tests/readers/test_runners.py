@@ -148,7 +148,8 @@ def test_a_real_vitest_run_in_both_formats(tmp_path):
         """import { describe, expect, test } from "vitest";
         let calls = 0;
         describe("desk", () => test("flaky", { retry: 1 }, () => expect(++calls).toBe(2)));
-        test("vote", async ({ annotate }) => {
+        test("vote", async ({ annotate, task }) => {
+          Object.assign(task.meta, { kOfN: 1 }); // as the recipe marks a vote
           for (const [trial, outcome] of [[1, "failed"], [2, "passed"]])
             await annotate(JSON.stringify({ v: 1, trial, outcome }), "flakebook.draw");
         });""",

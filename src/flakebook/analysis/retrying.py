@@ -38,7 +38,7 @@ def independence(history: History) -> pd.DataFrame:
     return found.assign(sticky=found["retry_low"] > found["fail_high"]).reset_index()
 
 
-def attempts_per_test(history: History, *, target: float = TARGET, most: int = MOST_ATTEMPTS) -> pd.DataFrame:
+def attempts_per_test(history: History, *, target: float, most: int = MOST_ATTEMPTS) -> pd.DataFrame:
     """The fewest attempts that keep each flaking test's chance of a red at or under `target`.
 
     Returns:
