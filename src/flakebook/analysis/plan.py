@@ -7,8 +7,6 @@ import pandas as pd
 
 from flakebook.analysis import allowances, causes, quarantining, ranking, retrying, suspects, unanswered
 from flakebook.analysis.memo import once_per_history
-from flakebook.analysis.provider_errors import provider_cause
-from flakebook.analysis.signatures import TIMED_OUT
 from flakebook.analysis.votes import votes_per_test
 from flakebook.arithmetic import retries, voting
 from flakebook.history import History
@@ -36,8 +34,7 @@ def actions(history: History) -> pd.DataFrame:
     """
     fixes = quarantining.regressions(history).head(STEPS)
     fixes = suspects.around_change(history, fixes.merge(causes.commonest(history, fixes["test"]), how="left"))
-    # The score counts ten imagined green runs; the evidence should not.
-    reds = (fixes["reds_per_100_runs"] * (fixes["runs"] + ranking.MIN_RUNS) / 100).round()
+    reds = fixes["test"].map(ranking.basis(history)["red_runs"])
     fixes = fixes.assign(step="fix", saves=fixes["reds_per_100_runs"], reds=reds)
     best = pd.concat([fixes, _flakes(history)]).sort_values("saves", ascending=False, kind="stable")
     earned = quarantining.releases(history).query("earned").head(1)
@@ -50,20 +47,20 @@ def _flakes(history: History) -> pd.DataFrame:
     costly = quarantining.candidates(history, reds_per_100_runs=0, cap=len(history.rows)).head(10 * STEPS)
     tests = costly["test"]
     now = allowances.today(history, tests).rename(columns={"attempts": "attempts_now"})
+    votes = votes_per_test(history, **VOTE, most=_MOST_DRAWS, tests=tests)
     found = (
         costly.drop(columns="runs")
         .merge(now[now["reds"] >= quarantining.MIN_REDS])
-        .merge(retrying.independence(history)[["test", "sticky"]])
-        .merge(votes_per_test(history, **VOTE, most=_MOST_DRAWS)[["test", "k", "n", "obstacle"]])
+        .merge(votes[["test", "k", "n", "obstacle", "sticky"]])
         .merge(causes.commonest(history, tests, red=True), how="left")
         .assign(limit=np.nan, suggested=np.nan)
     )
     # Where provider errors are most failures but few reds, they are retried already, and only the answers matter.
     errors = found["test"].map(causes.commonest(history, tests).set_index("test")["provider_share"])
-    errors = found["fail_rate"] * errors.astype(float).where(errors > 0.5, 0)
+    errors = found["fail_rate"] * errors.astype(float).where(errors > causes.MOSTLY, 0)
     found["draw_rate"] = ((found["fail_rate"] - errors) / (1 - errors)).fillna(0)
 
-    late = found["signature"].map(lambda name: name == TIMED_OUT or provider_cause(str(name)) == "timeout")
+    late = found["signature"].map(unanswered.cause_of, na_action="ignore") == unanswered.TIMEOUT
     if late.any():
         slow = unanswered.timeouts(history).query("kind == 'slow tail'").set_index("test")
         for column in ("limit", "suggested"):
@@ -79,7 +76,7 @@ def _step(test: dict[Any, Any]) -> dict[str, Any] | None:
     steps: list[dict[str, Any]] = []
     if test["suggested"] > test["limit"]:
         steps.append({"step": "timeout", "saves": reds * test["share"]})
-    if test["provider_share"] > 0.5:
+    if test["provider_share"] > causes.MOSTLY:
         steps.append({"step": "errors", "saves": reds * test["provider_share"]})
     if pd.notna(test["k"]) and (test["votes"] or needed > _FEW_ATTEMPTS):
         green = voting.pass_chance(k=int(test["k"]), n=int(test["n"]), pass_rate=1 - rate)

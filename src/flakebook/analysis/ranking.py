@@ -73,6 +73,12 @@ def why_none_flake(history: History) -> str:
     return "Its failures belong to broken, healed or new tests, to provider incidents, or to a branch's own change."
 
 
+def basis(history: History) -> pd.DataFrame:
+    """By test, two numbers behind `rank`: its `red_runs`, and the `order` of the run `since` which it is judged."""
+    return _measures(history)[["red_runs", "since"]]
+
+
+@once_per_history
 def current(history: History) -> pd.DataFrame:
     """The first attempts behind `rank`'s rates: those that the flake rate counts, since each test last changed."""
     kept = counted(history)

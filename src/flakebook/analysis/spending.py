@@ -52,7 +52,7 @@ def bought(history: History) -> pd.Series:
 def worsened_reds(history: History) -> int:
     """How many of the builds that chance turned red had a failure of a worsened test, since it worsened."""
     results, ranked = _chances(history), ranking.rank(history).query("status == 'worsened'")
-    since = ranked.set_index("test")["changed_run"].map(runs(history).set_index("run")["order"])
+    since = ranking.basis(history).loc[ranked["test"], "since"]
     red = plain(results[results["chance"]])
     return int(red.loc[red["order"] >= red["test"].map(since).astype(float), "order"].nunique())
 

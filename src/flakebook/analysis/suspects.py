@@ -4,7 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from flakebook.analysis.runs import on_main, runs
+from flakebook.analysis.ranking import basis
+from flakebook.analysis.runs import on_main
 from flakebook.analysis.trials import counted
 from flakebook.history import History
 
@@ -21,9 +22,9 @@ def around_change(history: History, ranked: pd.DataFrame) -> pd.DataFrame:
     """
     first = counted(history)
     first = first[first["test"].isin(ranked["test"]) & on_main(history, first)]
-    order = runs(history).set_index("run")["order"]
+    since = basis(history)["since"]
     found = [
-        _around(first[first["test"] == row["test"]], row, order[row["changed_run"]])
+        _around(first[first["test"] == row["test"]], row, since[row["test"]])
         if pd.notna(row["changed_run"])
         else {}
         for row in ranked.to_dict("records")
@@ -31,7 +32,7 @@ def around_change(history: History, ranked: pd.DataFrame) -> pd.DataFrame:
     return ranked.join(pd.DataFrame(found, index=ranked.index, columns=_COLUMNS).astype("str"))
 
 
-def _around(first: pd.DataFrame, test: dict[Any, Any], change: int) -> dict[str, str]:
+def _around(first: pd.DataFrame, test: dict[Any, Any], change: float) -> dict[str, str]:
     each = first.sort_values(["order", "failed"]).drop_duplicates("order")
     earlier, later = each[each["order"] < change], each[each["order"] >= change]
     if test["status"] == "broken":

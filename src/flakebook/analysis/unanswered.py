@@ -16,13 +16,17 @@ OTHER, UNKNOWN, TIMEOUT = "other failure", "no message", "timeout"
 ENOUGH_ANSWERS = 20
 
 
+def cause_of(signature: str) -> str:
+    """A provider's cause, or else `OTHER` or `UNKNOWN`. A timeout is one cause, whether the SDK's or the runner's."""
+    return provider_cause(signature) or {TIMED_OUT: TIMEOUT, NO_MESSAGE: UNKNOWN}.get(signature, OTHER)
+
+
 @once_per_history
 def _failures(history: History) -> pd.DataFrame:
-    """The table's failure rows with their `cause`. A timeout is one cause, whether the SDK's or the runner's."""
+    """The table's failure rows with their `cause`."""
     rows = signed_failures(history)
-    vague = {TIMED_OUT: TIMEOUT, NO_MESSAGE: UNKNOWN}
     signature = rows["signature"].cat
-    causes = [provider_cause(name) or vague.get(name, OTHER) for name in signature.categories]
+    causes = [cause_of(name) for name in signature.categories]
     return rows.assign(cause=np.array(causes, dtype=object)[signature.codes])
 
 

@@ -2,18 +2,25 @@
 
 import pandas as pd
 
-from flakebook.analysis.causes import commonest
+from flakebook.analysis.causes import MOSTLY, commonest
 from flakebook.analysis.retrying import independence
 from flakebook.arithmetic import voting
 from flakebook.history import History
 
 
 def votes_per_test(
-    history: History, *, broken_pass: float, false_alarm: float, miss: float, most: int = 40
+    history: History,
+    *,
+    broken_pass: float,
+    false_alarm: float,
+    miss: float,
+    most: int = 40,
+    tests: pd.Series | None = None,
 ) -> pd.DataFrame:
     """The smallest vote, of up to `most` draws, that tells each flaking test from one that passes `broken_pass`.
 
     Each vote is sized for the top of the flake rate's interval, so that a lucky history does not buy too small a vote.
+    `tests` limits the work to those named.
 
     Returns:
         `rank`'s rows for flaking tests, with `k`, `n`, the mean `calls` at the measured rate, and `obstacle`. Where
@@ -46,10 +53,14 @@ def votes_per_test(
         calls = voting.expected_calls(k=vote.k, n=vote.n, pass_rate=1 - rate)
         return {"k": vote.k, "n": vote.n, "calls": calls}
 
-    found = independence(history).sort_values("fail_rate", ascending=False, kind="stable", ignore_index=True)
+    found = independence(history)
+    found = found if tests is None else found[found["test"].isin(tests)]
+    found = found.sort_values("fail_rate", ascending=False, kind="stable", ignore_index=True)
     facts = found[["status", "sticky", "fail_rate", "fail_low", "fail_high"]].itertuples(index=False)
     types = {"k": float, "n": float, "calls": float, "obstacle": "str"}
     found = found.join(pd.DataFrame([advise(*row) for row in facts], columns=list(types)).astype(types))
     failures = commonest(history, found.loc[found["obstacle"].isin(["too_flaky", "too_few_runs"]), "test"])
-    found.loc[found["test"].isin(failures.query("provider_share > 0.5")["test"]), "obstacle"] = "provider"
+    found.loc[found["test"].isin(failures.loc[failures["provider_share"] > MOSTLY, "test"]), "obstacle"] = (
+        "provider"
+    )
     return found

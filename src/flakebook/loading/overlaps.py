@@ -36,7 +36,7 @@ def _repeats_as_trials(rows: pd.DataFrame, files: list[Added], problems: Problem
     repeated = rows.duplicated(["file", *_KEY])
     if not repeated.any():
         return
-    test = rows.groupby(["file", "run", "job", "test"], sort=False).ngroup()
+    test = rows.groupby(["file", *table.RESULT], sort=False).ngroup()
     part = rows.loc[test.isin(test[repeated]), ["trial", "attempt"]].assign(test=test)
     trials = [part["test"], part["trial"]]
     # A trial starts again wherever its attempts stop rising.

@@ -10,6 +10,7 @@ import pandas as pd
 from flakebook.loading.assembly import Added
 from flakebook.loading.finding import Found
 from flakebook.readers.report import NeedsOtherFormat
+from flakebook.table import RESULT
 
 _SAME_START = pd.Timedelta(seconds=10)
 
@@ -26,11 +27,10 @@ def count_once(rows: pd.DataFrame, files: list[Added]) -> pd.DataFrame:
     _join_loose_files(rows, files)
     ranks = np.array([file.format for file in files])[rows["file"]]
     reports = ~np.array([file.whole_history for file in files])[rows["file"]]
-    key = ["run", "job", "test"]
-    part = rows.loc[reports, [*key, "recorded"]].assign(format=ranks[reports])
-    part["attempts"] = part.groupby([*key, "format"])["format"].transform("size")
+    part = rows.loc[reports, [*RESULT, "recorded"]].assign(format=ranks[reports])
+    part["attempts"] = part.groupby([*RESULT, "format"])["format"].transform("size")
     best = part.sort_values(["recorded", "attempts", "format"], ascending=[False, False, True])
-    losers = best.index[best["format"] != best.groupby(key)["format"].transform("first")]
+    losers = best.index[best["format"] != best.groupby(RESULT)["format"].transform("first")]
     kept = rows.drop(losers).reset_index(drop=True)
     left = set(kept["file"].unique())
     for position, count in rows.loc[losers, "file"].value_counts().items():

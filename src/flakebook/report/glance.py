@@ -40,9 +40,9 @@ def _chance(history: History) -> Text:
 
 
 def _bought(history: History) -> Text:
-    green = spending.bought(history)
     if not (history.rows["attempt"] > 1).any():
         return Text("**No retry is on record.** No green is known to have been bought by one.")
+    green = spending.bought(history)
     if green.empty:
         return Text("**No build was green.** Not even retries made one so.")
     template = "**{share:%} of green builds were bought by retries.** That is {n} of {green}."
