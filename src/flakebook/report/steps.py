@@ -71,7 +71,8 @@ def _evidence(action: dict[Any, Any]) -> Text:
         template += f", against {{fail_rate_before:%}} before a change {glance.when(action['changed_at'])}."
         template += " Since then it has turned {reds} of {runs:#build} on main red."
     if pd.notna(action["signature"]):
-        template += " Its commonest failure is {signature:code}."
+        where = "" if action["step"] == "fix" else " in those builds"
+        template += f" Its commonest failure{where} is {{signature:code}}."
     return Text(template, place=place, **action)
 
 
