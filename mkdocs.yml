@@ -3,7 +3,7 @@ site_description: A guide to flaky tests that call a model
 site_url: !ENV [SITE_URL, ""]
 strict: true
 watch: [notebooks, src]
-hooks: [scripts/site_hook.py, scripts/notebook_pages.py, scripts/sql_tabs.py, scripts/sample_report.py]
+hooks: [scripts/site/site_hook.py, scripts/site/notebook_pages.py, scripts/site/sql_tabs.py, scripts/site/sample_report.py]
 exclude_docs: |
   __pycache__/
   ruff.toml
@@ -44,7 +44,7 @@ plugins:
   - search
   - mkdocs-jupyter:
       include: ["*.ipynb"]
-      execute: false # scripts/site_hook.py runs them, and fails on an error
+      execute: false # scripts/site/site_hook.py runs them, and fails on an error
       include_source: true
   - mkdocstrings:
       handlers:
@@ -55,6 +55,7 @@ plugins:
             show_root_heading: true
             show_source: false
             show_bases: false
+            show_if_no_docstring: true
             docstring_section_style: list
             docstring_options: { returns_multiple_items: false }
 
@@ -116,6 +117,7 @@ nav:
       - Methods: reference/methods.md
       - Python API: reference/api.md
       - The sample history: reference/sample.md
+      - Real data: reference/real-data.md
       - The recorded model: reference/recordings.md
       - Benchmarks: reference/benchmarks.md
   - Notebooks:

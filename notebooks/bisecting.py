@@ -13,9 +13,10 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 import numpy as np
 import pandas as pd
 
-from flakebook import plots, show, snippets
-from flakebook.analysis import ranking, suspects
+import flakebook as fb
+from flakebook.analysis import suspects
 from flakebook.arithmetic import bisect, rates, voting
+from flakebook.display import plots, show, snippets
 
 # %% [markdown]
 # ## Halving
@@ -175,7 +176,7 @@ show.say(
 
 # %% label="commands"
 MOST = 5
-worse = ranking.rank(history).query("status in ['worsened', 'broken']")
+worse = fb.rank(history).query("status in ['worsened', 'broken']")
 changed = worse[worse["fail_rate_before"].notna()]
 if worse.empty:
     show.say("No test has worsened or broken on this evidence, so there is nothing to bisect.")

@@ -12,9 +12,9 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 import numpy as np
 import pandas as pd
 
-from flakebook import plots, show
-from flakebook.analysis import spending
+from flakebook.analysis import builds, chance_reds, jobs
 from flakebook.arithmetic import budget, rates
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## Small rates add up
@@ -67,7 +67,7 @@ show.table(
 # %% label="gate"
 healthy = np.repeat([0.01, 0.10, 0.40], [150, 40, 10])
 FALSE_ALARM = 0.01
-allowed = int(budget.allowance(fail_rates=healthy, false_alarm=FALSE_ALARM))
+allowed = int(budget.failures_allowed(fail_rates=healthy, false_alarm=FALSE_ALARM))
 show.say(
     "Of {tests} evals, {expected} fail in an average run. A gate that allows {allowed} fails {alarm:%} of healthy "
     "runs, for a target of {target:%}.",
@@ -122,7 +122,7 @@ for baseline in (3, 10, 20, 100):
     for name, suite, counted_in in [("naive", healthy, 0), ("fair", healthy, 1), ("power", doubled_rates, 1)]:
         now = rng.random(past.shape) < suite
         guess = (past + counted_in * now) / (baseline + counted_in)
-        alarms = (now.sum(axis=1) > budget.allowance(fail_rates=guess, false_alarm=FALSE_ALARM)).sum()
+        alarms = (now.sum(axis=1) > budget.failures_allowed(fail_rates=guess, false_alarm=FALSE_ALARM)).sum()
         low, high = rates.interval(failures=alarms, trials=TEAMS)
         row |= {name: alarms / TEAMS, f"{name}_low": low, f"{name}_high": high}
     measured.append(row)
@@ -176,7 +176,7 @@ show.say("{reds} of {runs:#run} were red: {red_rate:%}.", **history.sql(QUERY).t
 
 # %% label="spent"
 BUDGET, LAST = 0.05, 200
-spent = spending.red_rate(spending.judged(history, last=LAST))
+spent = chance_reds.red_rate(chance_reds.judged(history, last=LAST))
 if spent["runs"] < 20:
     show.say(
         "This history has {runs:#run} with a blocking test and no incident. Collect at least 20 to judge a budget.",
@@ -197,7 +197,7 @@ else:
 
 # %% label="causes"
 causes = (
-    spending.builds(history)["cause"].value_counts().reindex(["incident", "broken", "chance"], fill_value=0)
+    builds.outcomes(history)["cause"].value_counts().reindex(["incident", "broken", "chance"], fill_value=0)
 )
 if spent["runs"] >= 20 and causes.any():
     show.say(
@@ -207,7 +207,7 @@ if spent["runs"] >= 20 and causes.any():
     )
 
 # %% label="spenders"
-spenders = spending.spenders(history, last=LAST)
+spenders = chance_reds.spenders(history, last=LAST)
 if spent["runs"] >= 20 and not spenders.empty:
     show.table(
         spenders,
@@ -227,7 +227,7 @@ if spent["runs"] >= 20 and not spenders.empty:
 # new one flakes. Fewer means that one was fixed, or that tests fail together.
 
 # %% label="forecast"
-ahead = spending.forecast(history)
+ahead = chance_reds.forecast(history)
 if ahead.empty:
     show.say(
         "A prediction needs 40 runs or more: some to measure the tests, and later ones to check against."
@@ -256,7 +256,7 @@ else:
 # Each job that repeats a test gives it another chance to fail the build. The legs of a matrix count too.
 
 # %% label="twice"
-again = spending.doubled(history)
+again = jobs.doubled(history)
 pairs = again.groupby(["job", "repeats"]).agg(runs=("run", "size"), tests=("tests", "max")).reset_index()
 if pairs.empty:
     show.say("No blocking test ran in two named jobs of one run.")
@@ -267,12 +267,12 @@ for pair in pairs.sort_values("runs", ascending=False).head(3).to_dict("records"
     )
 if len(pairs) > 3:
     show.say("So did {more:#more pair} of jobs.", more=len(pairs) - 3)
-counted = spending.judged(history)
+counted = chance_reds.judged(history)
 repeated = counted["run"].isin(again["run"])
 if repeated.any() and not repeated.all() and causes["chance"]:
     show.say(
         "Chance turned {rate:%} of runs with repeats red (95% interval {low:%} to {high:%}), against {once:%} of "
         "the others.",
-        **spending.red_rate(counted[repeated]),
+        **chance_reds.red_rate(counted[repeated]),
         once=counted.loc[~repeated, "red"].mean(),
     )

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import flakebook as fb
-from flakebook import plots, show
 from flakebook.arithmetic import budget, clean_runs, compare, rates, retries
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## The record

@@ -10,9 +10,10 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 
 # %%
 import flakebook as fb
-from flakebook import plots, queries, show
-from flakebook.analysis import spending, timeline
+from flakebook import queries
+from flakebook.analysis import builds, timeline
 from flakebook.analysis.flake_rates import rate_of
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## The table
@@ -161,7 +162,7 @@ else:
 
 # %% label="greens"
 bought = history.sql(queries.text("bought_greens"))
-green = spending.bought(history)
+green = builds.bought(history)
 if bought.empty:
     show.say(
         "This history holds no retries. If your runner does retry, its reports hide that: use "

@@ -7,9 +7,9 @@
 # %%
 import pandas as pd
 
-from flakebook import plots, show
 from flakebook.arithmetic import agreement, rates
-from flakebook.studies import recordings
+from flakebook.datasets import recordings
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## One flipped result

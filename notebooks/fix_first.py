@@ -11,9 +11,9 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import pandas as pd
 
-from flakebook import plots, show
 from flakebook.analysis import ranking
-from flakebook.studies import planted
+from flakebook.datasets import planted
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## Small counts

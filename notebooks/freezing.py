@@ -11,10 +11,10 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import pandas as pd
 
-from flakebook import plots, show
-from flakebook.analysis import freezing
+from flakebook.advice import freezing
 from flakebook.arithmetic import rates, voting
-from flakebook.studies import recordings
+from flakebook.datasets import recordings
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## One capture is one draw

@@ -12,9 +12,9 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import pandas as pd
 
-from flakebook import plots, show
 from flakebook.analysis import causes, incidents, runs
-from flakebook.studies import known_failures
+from flakebook.datasets import known_failures
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## What a signature keeps
@@ -58,7 +58,7 @@ show.say("The set holds {n:#failure} with {causes:#cause}.", n=len(known), cause
 # The simulated sample is a second check: its messages are worded separately, and its causes are planted too.
 
 # %% label="second"
-from flakebook.samples import truth
+from flakebook.datasets.samples import truth
 
 planted = pd.Series({row: cause for cause, rows in truth()["causes"].items() for row in rows})
 show.say(

@@ -10,16 +10,14 @@ import flakebook as fb
 history = fb.choose(None)  # for your own history: fb.choose("reports/")
 
 # %%
-import json
-from importlib import resources
 
 import numpy as np
 import pandas as pd
 
-from flakebook import plots, show
-from flakebook.analysis import soft_checks
+from flakebook.advice import soft_checks
 from flakebook.arithmetic import rates, retries
-from flakebook.studies import recordings
+from flakebook.datasets import recordings
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## What a model tends to do
@@ -102,12 +100,12 @@ show.say(
 # %% [markdown]
 # ## What a rerun does to fixtures
 #
-# `scripts/rerun_fixtures.py` made these counts in real pytest runs. One test uses a session fixture, a module-scoped
-# server on a fixed port, and a per-test fixture that files a ticket with that server. One step fails on its first two
-# chances, and three attempts are allowed.
+# `scripts/recordings/rerun_fixtures.py` made these counts in real pytest runs. One test uses a session fixture, a
+# module-scoped server on a fixed port, and a per-test fixture that files a ticket with that server. One step fails on
+# its first two chances, and three attempts are allowed.
 
 # %% label="fixtures"
-stored = json.loads((resources.files("flakebook") / "_data" / "rerun_fixtures.json").read_bytes())
+stored = recordings.rerun_fixtures()
 fixtures = pd.DataFrame(stored["runs"])
 fixtures["what"] = fixtures["fault"].map(
     {"answer": "The answer", "teardown": "A teardown", "warm-up": "The server's warm-up"}

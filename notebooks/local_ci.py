@@ -11,9 +11,9 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import pandas as pd
 
-from flakebook import plots, show
-from flakebook.analysis import jobs, spending
+from flakebook.analysis import jobs
 from flakebook.arithmetic import clean_runs
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## A few local passes
@@ -72,7 +72,7 @@ else:
     )
 
 # %% label="doubled"
-doubled = spending.doubled(history).groupby(["job", "repeats"])["run"].nunique().nlargest(3)
+doubled = jobs.doubled(history).groupby(["job", "repeats"])["run"].nunique().nlargest(3)
 for (job, original), count in doubled.items():
     show.say(
         "{job:code} repeated tests of {original:code} in {runs:#run}.", job=job, original=original, runs=count

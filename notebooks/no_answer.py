@@ -11,8 +11,9 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import numpy as np
 
-from flakebook import plots, show, words
-from flakebook.analysis import unanswered
+from flakebook import formatting
+from flakebook.analysis import failure_kinds, timeouts
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## The rate limit that a suite brings on itself
@@ -44,12 +45,12 @@ show.say(
 # that the answers were then right.
 
 # %% label="share"
-red = unanswered.red_builds(history)
-causes = unanswered.by_cause(history)
+red = failure_kinds.red_builds(history)
+causes = failure_kinds.by_cause(history)
 builds, silent = red["run"].nunique(), red.loc[red["unanswered"], "run"].nunique()
 if red.empty:
     show.say("No build in this history is red.")
-elif (red["cause"] == unanswered.UNKNOWN).all():
+elif (red["cause"] == failure_kinds.UNKNOWN).all():
     show.say("No red build has a failure message, so the causes are unknown. Collect reports that keep them.")
 else:
     show.say(
@@ -60,7 +61,7 @@ else:
     )
 
 # %% label="causes"
-if (causes["cause"] != unanswered.UNKNOWN).any():
+if (causes["cause"] != failure_kinds.UNKNOWN).any():
     show.table(
         causes,
         {"Cause": "{cause}", "Red builds": "{builds}", "Share of reds": "{share:%}", "Only cause": "{alone}"},
@@ -74,7 +75,7 @@ if (causes["cause"] != unanswered.UNKNOWN).any():
 
 # %% label="rule"
 CUT_OFF = 0.001
-tests = unanswered.timeouts(history, cut_off=CUT_OFF)
+tests = timeouts.per_test(history, cut_off=CUT_OFF)
 late = tests[tests["timeouts"] > 0]
 listed = late if len(late) else tests[tests["suggested"].notna()].head(5)
 if not tests["answers"].any():
@@ -82,7 +83,7 @@ if not tests["answers"].any():
 elif listed.empty:
     show.say(
         "No attempt is known to have timed out. Suggesting a timeout takes {enough} timed answers from one test.",
-        enough=unanswered.ENOUGH_ANSWERS,
+        enough=timeouts.ENOUGH_ANSWERS,
     )
 else:
     show.say(
@@ -90,7 +91,7 @@ else:
         "{enough} answers and, where there were timeouts, a clear pattern.",
         late=len(late),
         cut_off=CUT_OFF,
-        enough=unanswered.ENOUGH_ANSWERS,
+        enough=timeouts.ENOUGH_ANSWERS,
     )
 
 # %% label="timeouts"
@@ -103,19 +104,19 @@ if len(listed) and tests["answers"].any():
 # %% label="waiting"
 worst = late[late["kind"] != "unclear"].drop_duplicates("kind")
 if len(worst):
-    waits = unanswered.waits(history)
+    waits = timeouts.waits(history)
     picture, axes = plots.canvas(
         x="Seconds since the attempt began",
         y="Attempts still waiting",
         percent="y",
         alt="Attempts still waiting against time. A slow tail is still falling at the timeout; a stall has gone flat.",
     )
-    for row, name in zip(worst.itertuples(), words.short_names(worst["test"]), strict=True):
+    for row, name in zip(worst.itertuples(), formatting.short_names(worst["test"]), strict=True):
         answers = waits.loc[(waits["test"] == row.test) & ~waits["timed_out"], "duration_s"].sort_values()
         seconds = np.linspace(0, row.limit, 150)
         waiting = 1 - answers.searchsorted(seconds, side="right") / (row.answers + row.timeouts)
         colour = plots.ORANGE if row.kind == "stall" else plots.BLUE
-        axes.plot(seconds, waiting, color=colour, label=f"{row.kind}\n{words.printable(name, 22)}")
+        axes.plot(seconds, waiting, color=colour, label=f"{row.kind}\n{formatting.printable(name, 22)}")
     axes.set(xlim=(0, None), ylim=(0, 1.02))
     axes.legend(loc="upper right", frameon=False, labelcolor="linecolor")
     show.figure(picture, "A longer timeout helps only where the curve is still falling at its end")

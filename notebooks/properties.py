@@ -13,9 +13,9 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 import numpy as np
 import pandas as pd
 
-from flakebook import plots, show
 from flakebook.analysis import scores
-from flakebook.studies import labelled, recordings
+from flakebook.datasets import labelled, recordings
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## The replies and their labels

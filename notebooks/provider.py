@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom, hypergeom
 
-from flakebook import plots, show
 from flakebook.arithmetic import clean_runs, rates
-from flakebook.studies import recordings
+from flakebook.datasets import recordings
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## One test, two faults

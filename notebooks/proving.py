@@ -12,9 +12,9 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 import numpy as np
 import pandas as pd
 
-from flakebook import plots, show
 from flakebook.analysis import fixes
 from flakebook.arithmetic import clean_runs, retries
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## Suppose the fix did nothing
@@ -90,7 +90,7 @@ show.table(
 # In the simulated sample, one test fails in two ways, and a commit mends one of them.
 
 # %% label="half"
-from flakebook.samples import truth
+from flakebook.datasets.samples import truth
 
 TEST, FIX = "tests.test_tools::test_opens_return", truth()["changes"]["fix_tool_parser"]["commit"]
 half = fixes.before_and_after(fb.sample(), TEST, FIX, fail_rate=RULE_OUT)

@@ -12,9 +12,11 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import pandas as pd
 
-from flakebook import plots, show
-from flakebook.analysis import quarantining, ranking, runs
+import flakebook as fb
+from flakebook.advice import quarantining
+from flakebook.analysis import builds, ranking, runs
 from flakebook.arithmetic import clean_runs
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## What clean runs prove
@@ -91,7 +93,7 @@ show.say(
 REDS_PER_100_RUNS, CAP = 1, 10
 entering = quarantining.candidates(history, reds_per_100_runs=REDS_PER_100_RUNS, cap=CAP)
 inside = quarantining.quarantined(history)
-red = runs.reds(history)["run"].nunique()
+red = builds.red_count(history)
 if not entering.empty:
     show.say(
         "Quarantining {tests:#test} would have removed {removed} of the {red:#red build} in {total:#run}. "
@@ -106,13 +108,13 @@ elif len(inside) >= CAP:
     show.say(
         "The list is full, with {n:#test} against a cap of {cap}. Release some first.", n=len(inside), cap=CAP
     )
-elif ranking.rank(history)["status"].eq("flaky").any():
+elif fb.rank(history)["status"].eq("flaky").any():
     show.say(
         "No test needs to enter quarantine: no steadily flaky test outside it keeps turning builds red, at "
         "{limit:%} of runs or more.",
         limit=REDS_PER_100_RUNS / 100,
     )
-elif ranking.rank(history)["status"].eq("worsened").any():
+elif fb.rank(history)["status"].eq("worsened").any():
     show.say("No test needs to enter quarantine: none is flaky at a steady rate.")
 else:
     show.say("No test needs to enter quarantine on this evidence. {why}", why=ranking.why_none_flake(history))

@@ -16,11 +16,12 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.stats import hypergeom
 
-from flakebook import plots, show
 from flakebook.analysis import red_run
 from flakebook.arithmetic import compare, retries
-from flakebook.comparing.comparison import Comparison
+from flakebook.display import plots, show
+from flakebook.rerun.comparing.comparison import Comparison
 
 # %% [markdown]
 # ## One rerun, then twenty
@@ -69,9 +70,7 @@ def flakebook_rule(x: np.ndarray, y: np.ndarray, n: int) -> np.ndarray:
 
 
 def fisher_rule(x: np.ndarray, y: np.ndarray, n: int) -> np.ndarray:
-    p = np.array(
-        [compare.fisher(before=(a, n), after=(b, n)) if b > a else 1 for a, b in zip(x, y, strict=True)]
-    )
+    p = hypergeom.sf(y - 1, 2 * n, x + y, n)  # Fisher's one-sided test, for every comparison at once
     return np.array([p <= compare.RISK, np.zeros(len(p), bool)])
 
 

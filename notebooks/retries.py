@@ -12,9 +12,10 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 import numpy as np
 import pandas as pd
 
-from flakebook import plots, show
+from flakebook.advice import attempts
 from flakebook.analysis import ranking, retrying
 from flakebook.arithmetic import retries
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## One test
@@ -157,8 +158,8 @@ show.say(
 # is enough, so the test needs a fix or a quarantine.
 
 # %% label="needed"
-TARGET, MOST = retrying.TARGET, retrying.MOST_ATTEMPTS  # or your own, such as 0.001, 3
-needed = retrying.attempts_per_test(history, target=TARGET, most=MOST)
+TARGET, MOST = attempts.TARGET, attempts.MOST_ATTEMPTS  # or your own, such as 0.001, 3
+needed = attempts.attempts_per_test(history, target=TARGET, most=MOST)
 worsened, needed = needed.query("status == 'worsened'"), needed.query("status != 'worsened'")
 if not worsened.empty:
     show.say(

@@ -12,9 +12,10 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 import numpy as np
 import pandas as pd
 
-from flakebook import plots, show
-from flakebook.analysis import plan, ranking, votes
+from flakebook.advice import plan, votes
+from flakebook.analysis import ranking
 from flakebook.arithmetic import voting
+from flakebook.display import plots, show
 
 # %% [markdown]
 # ## The popular vote

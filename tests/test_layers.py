@@ -5,10 +5,12 @@ import ast
 from support import ROOT
 
 LAYERS = [
-    {"arithmetic", "database", "errors", "table", "words"},
-    {"git", "history", "notebooks", "plaintext", "plots", "queries", "readers", "snippets"},
-    {"analysis", "loading", "samples", "show"},
-    {"bisecting", "choice", "comparing", "report", "store", "studies"},
+    {"aliases", "arithmetic", "errors", "formatting"},
+    {"history", "queries"},
+    {"ingest", "analysis"},
+    {"advice", "datasets"},
+    {"display"},
+    {"report", "rerun"},
     {"__init__"},
     {"cli"},
     {"__main__"},

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable
 
 import numpy as np
+from harness import DATA, target
 
-from benchmarks.harness import DATA, target
 from flakebook.arithmetic import bisect
 from flakebook.arithmetic.bisect import Counts
 

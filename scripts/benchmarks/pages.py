@@ -3,7 +3,7 @@
 import shutil
 import sys
 
-from benchmarks.harness import DATA, FLAKEBOOK, bare_parse, fastest, measure, reports, target
+from harness import DATA, FLAKEBOOK, bare_parse, fastest, measure, reports, target
 
 
 def report() -> list[bool]:

@@ -2,8 +2,8 @@
 
 import subprocess
 
-from benchmarks.harness import DATA, FLAKEBOOK, fastest, measure, reports, target
-from benchmarks.reading import collected
+from harness import DATA, FLAKEBOOK, fastest, measure, reports, target
+from reading import collected
 
 
 def rank() -> list[bool]:

@@ -4,7 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.harness import DATA, FLAKEBOOK, Cost, bare_parse, fastest, measure, reports, target
+from harness import DATA, FLAKEBOOK, Cost, bare_parse, fastest, measure, reports, target
 
 _LOAD = """
 import sys, time, flakebook

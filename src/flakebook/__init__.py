@@ -1,15 +1,16 @@
 """Flaky tests that call a model: read a CI history, and do the arithmetic."""
 
+from flakebook import aliases as _aliases  # noqa: F401 (first, so that it sees every other import)
 from flakebook.analysis.flake_rates import flake_rate
 from flakebook.analysis.incidents import incidents
 from flakebook.analysis.provider_errors import provider_cause
 from flakebook.analysis.ranking import rank
 from flakebook.analysis.signatures import signatures
-from flakebook.choice import choose
+from flakebook.datasets.choice import choose
+from flakebook.datasets.samples import sample
 from flakebook.errors import InputError
 from flakebook.history import History
-from flakebook.loading import load
-from flakebook.samples import sample
+from flakebook.ingest.loading import load
 
 __all__ = [
     "History",

@@ -5,7 +5,7 @@ import pytest
 import flakebook as fb
 from flakebook.analysis.causes import by_test
 from flakebook.analysis.incidents import _chance, incident_rows
-from flakebook.samples import truth
+from flakebook.datasets.samples import truth
 
 LIMITED = "openai.RateLimitError: Error code: 429 - Rate limit reached"
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import flakebook as fb
-from flakebook import samples
 from flakebook.analysis import jobs
+from flakebook.datasets import samples
 
 
 def history(rows):

@@ -4,9 +4,8 @@ import pytest
 from support.histories import drawn, written
 
 import flakebook as fb
-from flakebook import samples
 from flakebook.analysis import ranking
-from flakebook.studies import planted
+from flakebook.datasets import planted, samples
 
 
 def test_each_status():

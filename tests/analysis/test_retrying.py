@@ -1,11 +1,12 @@
 from support.histories import drawn, written
 
+from flakebook.advice import attempts
 from flakebook.analysis import retrying
 
 
 def test_counts_follow_each_tests_own_rate():
     history = written({"rare": ("FP " + "P " * 49) * 4, "often": "FP P P P P " * 40, "never": "P " * 200})
-    found = retrying.attempts_per_test(history, target=0.005).set_index("test")
+    found = attempts.attempts_per_test(history, target=0.005).set_index("test")
     assert found["attempts"].to_dict() == {
         "often": 4,
         "rare": 2,
@@ -13,7 +14,7 @@ def test_counts_follow_each_tests_own_rate():
 
 
 def test_retries_that_repeat_the_failure_are_sticky_and_get_no_count():
-    row = retrying.attempts_per_test(written({"cached": ("FFF " + "P " * 9) * 20}), target=0.005).iloc[0]
+    row = attempts.attempts_per_test(written({"cached": ("FFF " + "P " * 9) * 20}), target=0.005).iloc[0]
     assert row.sticky
     assert row.retry_rate == 1
     assert row[["attempts", "attempts_high"]].isna().all()

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import flakebook as fb
-from flakebook.samples import truth
-from flakebook.studies import known_failures
+from flakebook.datasets import known_failures
+from flakebook.datasets.samples import truth
 
 
 def test_real_failures_are_grouped_by_their_planted_cause():

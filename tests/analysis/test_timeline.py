@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from support.histories import written
 
-from flakebook import plots
 from flakebook.analysis import timeline
-from flakebook.plots.svg import inline_svg
+from flakebook.display import plots
+from flakebook.display.plots.svg import inline_svg
 
 
 @pytest.mark.parametrize(("gap", "length"), [("5h", "day"), ("1D", "week"), ("30D", "18 weeks")])

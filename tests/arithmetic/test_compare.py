@@ -1,3 +1,5 @@
+from math import comb
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -24,10 +26,13 @@ def exactly(base_rate, head_rate, pairs, margin=compare.MARGIN):
 @pytest.mark.parametrize(
     ("before", "after"), [((1, 20), (8, 20)), ((0, 3), (12, 13)), ((9, 10), (0, 4)), ((40, 900), (70, 1000))]
 )
-def test_fisher_agrees_with_scipy(before, after):
+def test_fisher_agrees_with_scipy_and_with_counting(before, after):
     table = [[x, n - x] for x, n in (after, before)]
     expected = stats.fisher_exact(table, alternative="greater").pvalue
     assert compare.fisher(before=before, after=after) == pytest.approx(expected)
+    total = before[0] + after[0]
+    ways = sum(comb(after[1], x) * comb(before[1], total - x) for x in range(after[0], total + 1))
+    assert expected == pytest.approx(ways / comb(before[1] + after[1], total))
 
 
 @pytest.mark.parametrize("rate", [0.02, 0.1, 0.5, 0.8])

@@ -75,7 +75,7 @@ def run(command, **how):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("engines")
     (folder / "awkward.csv").write_text(AWKWARD, encoding="utf-8")
-    sample = ROOT / "src/flakebook/_data/sample.parquet"
+    sample = ROOT / "src/flakebook/datasets/data/sample.parquet"
     done = flakebook("collect", sample, "awkward.csv", "--into", "history", cwd=folder)
     assert done.returncode == 0, done.stderr
     return folder

@@ -9,6 +9,8 @@ from support import RECIPES, vitest
 from support.project import Project
 from support.provider import DROP, HANG, SPEND_LIMIT, BrokenStream, Fault, Provider
 
+import flakebook as fb
+
 RECOVERS, REFUSED = "1.1 error, 1.2 passed", "1.1 error"
 # name: the script, and the records that a retry and a vote must both leave
 CASES = {
@@ -99,6 +101,26 @@ def test_vitest_tries_again_only_where_waiting_can_help(tmp_path):
         run = project.run(env=provider.anthropic_env | {"NAMES": json.dumps(list(CASES))})
     assert {name: case.steps for name, case in run.cases.items()} == expected(), run.output
     assert passing(run) == {name for name, story in expected().items() if story == RECOVERS}
+
+
+def test_vitest_tries_a_cut_stream_again_in_openais_helper_too(tmp_path):
+    suite = VITEST.replace("@anthropic-ai/sdk", "openai").replace("Anthropic", "OpenAI")
+    start, end = suite.index("  const { messages }"), suite.index("}\n\nfor")
+    suite = (
+        suite[:start]
+        + (
+            "  const stream = new OpenAI({ maxRetries: 0, timeout }).chat.completions.stream({ model, messages: [] });\n"
+            '  expect(await stream.finalContent()).toBe("billing");\n'
+        )
+        + suite[end:]
+    )
+    project = vitest.Project(tmp_path, "4", "k-of-n.ts", "retry-transient.ts")
+    project.write("suite.test.ts", suite)
+    with Provider(SCRIPTS) as provider:
+        run = project.run(env=provider.env | {"NAMES": '["stream-dropped"]'})
+    assert [case.steps for case in run.cases.values()] == [RECOVERS] * 2, run.output
+    messages = [case.draws[0]["message"] for case in run.cases.values()]
+    assert list(map(fb.provider_cause, fb.signatures(messages))) == ["connection"] * 2, messages
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from support.project import Project
 from support.provider import DROP, HANG, Fault, Provider, ToolCall
 
 import flakebook as fb
-from flakebook.studies import recordings
+from flakebook.datasets import recordings
 
 SOURCE = RECIPES / "python" / "determinism_probe.py"
 RECIPE = runpy.run_path(str(SOURCE))

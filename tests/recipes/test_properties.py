@@ -8,7 +8,7 @@ from support.project import PYTESTS, Project
 from support.provider import Fault, Provider
 
 import flakebook as fb
-from flakebook.studies import labelled
+from flakebook.datasets import labelled
 
 TOOLS = {"refund": {"type": "object", "properties": {"order": {"type": "integer"}}, "required": ["order"]}}
 CASES = {

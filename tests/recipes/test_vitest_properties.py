@@ -7,7 +7,7 @@ from support import vitest
 from support.provider import Provider
 
 import flakebook as fb
-from flakebook.studies import labelled
+from flakebook.datasets import labelled
 
 SUITE = """
 import { readFileSync } from "node:fs";

@@ -10,7 +10,7 @@ CONFIG = f"""
 site_name: test
 theme: material
 strict: true
-hooks: [{ROOT}/scripts/site_hook.py, {ROOT}/scripts/notebook_pages.py]
+hooks: [{ROOT}/scripts/site/site_hook.py, {ROOT}/scripts/site/notebook_pages.py]
 plugins: [mkdocs-jupyter: {{include: ["*.ipynb"]}}]
 """
 NOTEBOOK = """

@@ -14,7 +14,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from support import ROOT, program
 
-from flakebook import notebooks
+from flakebook.display import notebooks
 
 PAGES = [
     "sample-report.html",

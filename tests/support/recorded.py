@@ -6,7 +6,7 @@ Provider([recorded.sampler("cite", "regressed")])      # drawn at random, seeded
 
 import random
 
-from flakebook.studies import recordings
+from flakebook.datasets import recordings
 
 
 def texts(task, prompt="good", *, case="original", temperature=0.7):

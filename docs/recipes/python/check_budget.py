@@ -10,8 +10,8 @@ import argparse
 import sys
 
 import flakebook as fb
-from flakebook.analysis import spending
-from flakebook.words import printable
+from flakebook.analysis import chance_reds
+from flakebook.formatting import printable
 
 LEAST_RUNS = 20  # fewer may all come from one bad afternoon
 
@@ -30,7 +30,7 @@ def main() -> int:
         print(error, file=sys.stderr)
         return 2
 
-    spent = spending.red_rate(spending.judged(history, last=args.last))
+    spent = chance_reds.red_rate(chance_reds.judged(history, last=args.last))
     enough = spent["runs"] >= LEAST_RUNS
     over = enough and spent["low"] > args.budget
     within = enough and spent["high"] <= args.budget
@@ -40,7 +40,7 @@ def main() -> int:
         f"(95% interval {spent['low']:.1%} to {spent['high']:.1%}; "
         f"budget {args.budget:.1%})."
     )
-    for row in spending.spenders(history, last=args.last).head(5).itertuples():
+    for row in chance_reds.spenders(history, last=args.last).head(5).itertuples():
         print(f"{row.reds:5} {printable(row.test)}")
     for row in history.problems.head(5).itertuples():
         print(printable(f"note: {row.source}: {row.problem}"), file=sys.stderr)

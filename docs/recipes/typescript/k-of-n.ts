@@ -34,6 +34,12 @@ const BEFORE_4_1 = !("TestRunner" in vitest);
 const AGAIN = { name: "Error", message: "The vote needs another draw" };
 /** These come as a 429, like a rate limit, but waiting cannot help. */
 const NO_CREDIT = /insufficient_quota|credit_balance|spend_limit|usage_limit/;
+/** A stream was cut. Node 20 ends it quietly, and the SDK finds the reply unfinished. */
+const CUT_SHORT = new RegExp(
+  "^(Type|Anthropic|OpenAI)Error: (terminated$|request ended without sending any|" +
+    "stream ended without producing a (Message|ChatCompletion|Response)\\b|" +
+    "missing finish_reason)",
+);
 const { setTimeout } = globalThis; // taken now, before a test can fake it
 let votes = 0;
 
@@ -234,7 +240,7 @@ function noAnswer(error: Thrown, depth = 0): Thrown | undefined {
   if (!error || typeof error !== "object" || depth > 5) return undefined;
   if (typeOf(error) === "AssertionError") return undefined;
   if (/^Test timed out in [\d.]+ms/.test(error.message)) return error;
-  if (describe(error) === "TypeError: terminated") return error; // a stream was cut
+  if (CUT_SHORT.test(describe(error))) return error;
   const http = error.status >= 400 && "headers" in error;
   if (http || /^API(Connection(Timeout)?)?Error$/.test(typeOf(error))) return error;
   return noAnswer(error.cause, depth + 1);

@@ -26,6 +26,12 @@ type Cursor = { trial: number; attempt: number; blocking?: boolean; managed?: bo
 const CURSOR = Symbol.for("flakebook.cursor");
 /** These come as a 429, like a rate limit, but waiting cannot help. */
 const NO_CREDIT = /insufficient_quota|credit_balance|spend_limit|usage_limit/;
+/** A stream was cut. Node 20 ends it quietly, and the SDK finds the reply unfinished. */
+const CUT_SHORT = new RegExp(
+  "^(Type|Anthropic|OpenAI)Error: (terminated$|request ended without sending any|" +
+    "stream ended without producing a (Message|ChatCompletion|Response)\\b|" +
+    "missing finish_reason)",
+);
 const { setTimeout } = globalThis; // taken now, before a test can fake it
 const watched = new WeakSet<Task>();
 
@@ -125,7 +131,7 @@ async function record(task: Task, outcome: string, error?: unknown): Promise<voi
 }
 
 function fromProvider(error: any): boolean {
-  if (describe(error) === "TypeError: terminated") return true; // a stream was cut
+  if (CUT_SHORT.test(describe(error))) return true;
   const http = error?.status >= 400 && "headers" in error;
   return http || /^API(Connection(Timeout)?)?Error$/.test(typeOf(error));
 }

@@ -9,7 +9,7 @@ from flakebook.analysis.runs import reds
 from flakebook.analysis.signatures import NO_MESSAGE, Rules, signatures
 from flakebook.analysis.trials import counted
 from flakebook.history import History
-from flakebook.table import RESULT, plain
+from flakebook.history.table import RESULT, plain
 
 MOSTLY = 0.5  # a `provider_share` above this makes the failures the provider's, and not the test's
 _RECURS, _LATEST = 3, 200

@@ -8,7 +8,7 @@ import pandas as pd
 from flakebook.analysis.trials import first_attempts
 from flakebook.arithmetic import rates
 from flakebook.history import History
-from flakebook.table import plain
+from flakebook.history.table import plain
 
 
 def flake_rate(history: History, by: str | Sequence[str] = "test") -> pd.DataFrame:

@@ -9,7 +9,7 @@ from flakebook.analysis.provider_errors import provider_cause
 from flakebook.analysis.runs import run_order, runs
 from flakebook.analysis.signatures import NO_MESSAGE, TIMED_OUT, Rules, signatures
 from flakebook.history import History
-from flakebook.table import FAILURES, TRIAL, plain
+from flakebook.history.table import FAILURES, TRIAL, plain
 
 _FALSE_ALARM = 0.01
 _BURST_TESTS, _UNEXPLAINED_TESTS = 3, 5

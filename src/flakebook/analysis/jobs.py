@@ -1,13 +1,15 @@
-"""Whether the same tests fail more in one job, or while other jobs run. Either is only a correlation."""
+"""Jobs set against each other: which repeat tests, and where or when the same tests fail more."""
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from flakebook.analysis.builds import blocking
 from flakebook.analysis.flake_rates import rate_of
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.trials import counted
 from flakebook.history import History
+from flakebook.history.table import plain
 
 _JOB = ["run", "job"]
 _GAP = ["tests", "runs", "fail_rate", "other_rate", "gap", "gap_low", "gap_high"]
@@ -93,3 +95,17 @@ def _gap(first: pd.DataFrame, chosen: pd.Series) -> dict[str, float]:
     gap = rate - other
     low, high = (max(gap - reach, -1), min(gap + reach, 1)) if reach else (-1, 1)
     return dict(zip(_GAP, [(weight > 0).sum(), runs[0], rate, other, gap, low, high], strict=True))
+
+
+def doubled(history: History) -> pd.DataFrame:
+    """Where a `job` repeated blocking tests that the run's job `repeats` also ran: `run`, and how many `tests`.
+
+    Shards share no tests, so they never appear. The legs of a matrix do.
+    """
+    ran = blocking(history).dropna(subset="job").drop_duplicates()
+    ran = ran[ran.duplicated(["run", "test"], keep=False)]
+    # The job seen most often is taken for the original.
+    ran = ran.assign(seen=-ran.groupby("job")["run"].transform("nunique")).sort_values(["seen", "job"])
+    ran["repeats"] = ran.groupby(["run", "test"])["job"].transform("first")
+    again = ran[ran.duplicated(["run", "test"])]
+    return plain(again.groupby(["job", "repeats", "run"]).size().reset_index(name="tests"))

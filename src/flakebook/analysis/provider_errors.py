@@ -31,6 +31,8 @@ _WORDING = {
         "timeout": r"API(?:Connection)?TimeoutError|\brequest timed out|\b(?:Read|Connect)Timeout\b|"
         r"(?:openai|litellm)[\w.]{0,20}Timeout",
         "connection": r"APIConnectionError|(?:^|: )(?:connection error|fetch failed)\.?$|"
+        r"stream ended without producing a (?:Message|ChatCompletion|Response)\b|request ended without sending any|"
+        r"missing finish_reason for choice|(?:Type|Anthropic|OpenAI)Error: terminated$|"
         r"\b(?:httpx|httpcore)\d?\.(?:Connect|Read|RemoteProtocol)Error|requests\.exceptions\.ConnectionError",
         "server error": r"InternalServerError|ServiceUnavailable|overloaded_?error|\bserver_error|"
         r"the server had an error|(?:model|engine) is (?:currently )?overloaded",

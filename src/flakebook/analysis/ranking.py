@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from flakebook import words
+from flakebook import formatting
 from flakebook.analysis.changes import evidence_needed, last_changes
 from flakebook.analysis.flake_rates import rate_of
 from flakebook.analysis.incidents import incident_rows
@@ -13,7 +13,7 @@ from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.runs import on_main, reds, runs
 from flakebook.analysis.trials import among, counted, first_attempts, first_attempts_in
 from flakebook.history import History
-from flakebook.table import FAILURES, RESULT, TRIAL
+from flakebook.history.table import FAILURES, RESULT, TRIAL
 
 MIN_RUNS = 10
 FLAKING = ("flaky", "worsened")
@@ -65,7 +65,7 @@ def why_none_flake(history: History) -> str:
     first, total = first_attempts(history), len(runs(history))
     if total < MIN_RUNS:
         return (
-            f"The history holds only {words.count(total, 'run')}. Collect at least {MIN_RUNS}, "
+            f"The history holds only {formatting.count(total, 'run')}. Collect at least {MIN_RUNS}, "
             "and a hundred or so to see rare failures."
         )
     if not first["failed"].any():

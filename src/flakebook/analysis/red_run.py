@@ -7,7 +7,7 @@ from flakebook.analysis.incidents import incident_rows, signed_failures
 from flakebook.analysis.runs import on_main, reds, run_order, runs
 from flakebook.analysis.signatures import NO_MESSAGE
 from flakebook.history import History
-from flakebook.table import plain
+from flakebook.history.table import plain
 
 NEARBY_HOURS = 12
 

@@ -1,15 +1,13 @@
-"""What a history's own retries show, and how many each test needs."""
+"""What a history's own retries show: whether a retry is a fresh draw."""
 
 import pandas as pd
 
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.ranking import FLAKING, current, rank
 from flakebook.analysis.trials import first_attempts
-from flakebook.arithmetic import rates, retries
+from flakebook.arithmetic import rates
 from flakebook.history import History
-from flakebook.table import RAN, TRIAL, plain
-
-TARGET, MOST_ATTEMPTS = 0.005, 5
+from flakebook.history.table import RAN, TRIAL, plain
 
 
 def first_retries(history: History, first: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -36,25 +34,3 @@ def independence(history: History) -> pd.DataFrame:
     low, high = rates.interval(failures=failures, trials=found["retried"])
     found = found.assign(retry_rate=failures / found["retried"], retry_low=low, retry_high=high)
     return found.assign(sticky=found["retry_low"] > found["fail_high"]).reset_index()
-
-
-def attempts_per_test(history: History, *, target: float, most: int = MOST_ATTEMPTS) -> pd.DataFrame:
-    """The fewest attempts that keep each flaking test's chance of a red at or under `target`.
-
-    Returns:
-        `independence`'s rows, with `attempts` at the flake rate and `attempts_high` at the top of its interval. Sticky
-        retries are taken at their own rate. Either is null where it would be more than `most`.
-    """
-    found = independence(history)
-
-    def needed(rate: str, retry_rate: str) -> pd.Series:
-        counts = [
-            retries.attempts_needed(fail_rate=first, target=target, retry_fail_rate=again if sticky else None)
-            for first, again, sticky in zip(found[rate], found[retry_rate], found["sticky"], strict=True)
-        ]
-        return pd.Series(counts, dtype=float).where(lambda count: count <= most)
-
-    found = found.assign(
-        attempts=needed("fail_rate", "retry_rate"), attempts_high=needed("fail_high", "retry_high")
-    )
-    return found.sort_values("fail_rate", ascending=False, kind="stable", ignore_index=True)

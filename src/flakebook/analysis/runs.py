@@ -5,7 +5,7 @@ import pandas as pd
 
 from flakebook.analysis.memo import once_per_history
 from flakebook.history import History
-from flakebook.table import FAILURES, RESULT, TRIAL
+from flakebook.history.table import FAILURES, RESULT, TRIAL
 
 
 @once_per_history

@@ -6,7 +6,7 @@ Every repeat in these patterns is bounded, possessive or tied to the start of a 
 import re
 from collections.abc import Iterable
 
-from flakebook import words
+from flakebook import formatting
 from flakebook.analysis.provider_errors import has_status, provider_signature
 from flakebook.errors import InputError
 
@@ -91,7 +91,7 @@ def _signature(message: str) -> str:
         name, gist = "AssertionError", _assertion(text)
     else:
         gist = invalid or _general(name, _first_line(text))
-    return words.printable(": ".join(filter(None, [name, gist])), _SHOWN) or NO_MESSAGE
+    return formatting.printable(": ".join(filter(None, [name, gist])), _SHOWN) or NO_MESSAGE
 
 
 def _provider(kind: str, text: str, *, asserted: bool) -> str | None:
@@ -109,7 +109,7 @@ def _provider(kind: str, text: str, *, asserted: bool) -> str | None:
 
 def _exception(message: str) -> tuple[str, str]:
     """The exception's type, if given, and its text, from inside whatever the runner wrapped round them."""
-    text = words.printable(message[:_READ]).strip()
+    text = formatting.printable(message[:_READ]).strip()
     if fixture := _FIXTURE.match(text):
         text = fixture[1].removesuffix('"')
     if text.startswith("Traceback (most recent"):

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from flakebook import words
+from flakebook import formatting
 from flakebook.analysis.flake_rates import rate_of
 from flakebook.analysis.runs import on_main, runs
 from flakebook.analysis.trials import first_attempts
@@ -35,7 +35,7 @@ def periods(history: History, *, most: int) -> tuple[pd.DataFrame, pd.Index, str
         edges = pd.RangeIndex(1, len(known) + step + 1, step)
     first = first_attempts(history)
     first = first.assign(period=period.to_numpy()[first["order"]])
-    return first, edges, unit if step == 1 else words.count(step, unit)
+    return first, edges, unit if step == 1 else formatting.count(step, unit)
 
 
 def worst_tests(first: pd.DataFrame, *, most: int) -> list[str]:

@@ -8,7 +8,7 @@ from flakebook.analysis.incidents import incident_rows
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.runs import on_main, run_order
 from flakebook.history import History
-from flakebook.table import RAN, TRIAL
+from flakebook.history.table import RAN, TRIAL
 
 _TOO_UNLIKELY = 0.001
 _MANY_SPELLS = 4

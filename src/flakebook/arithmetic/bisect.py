@@ -22,7 +22,7 @@ _RATES = np.sin(_ANGLES).clip(0.02, 0.9998) ** 2
 _LOG_CHANCES = np.log([_RATES, 1 - _RATES])
 # Without a least rise, "nothing changed" could never be told from "almost nothing changed".
 _LEAST_RISE = 0.19
-# The rest were tuned by simulation; `scripts/benchmark.py bisect` checks them on other seeds.
+# The rest were tuned by simulation; `scripts/benchmarks/run.py bisect` checks them on other seeds.
 # Rows are the rate before the culprit, which is likely to be low, and columns the rate from it on. Favouring small
 # rises stops a short streak from passing for a clean break.
 _GAPS = _ANGLES - _ANGLES[:, None]

@@ -1,5 +1,7 @@
 """From tests' failure rates to red builds and back. All of it takes tests to fail independently."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -28,18 +30,11 @@ def failure_counts(*, fail_rates: ArrayLike) -> Floats:
 
     The last axis holds the tests, so many suites can be given at once.
     """
-    check_rate(fail_rates=fail_rates)
-    rates = np.atleast_1d(np.asarray(fail_rates, dtype=float)).T
-    chances = np.zeros((len(rates) + 1, *rates.shape[1:]))
-    chances[0] = 1
-    for seen, rate in enumerate(rates, 1):
-        one_more = chances[:seen] * rate
-        chances[:seen] *= 1 - rate
-        chances[1 : seen + 1] += one_more
-    return chances.T
+    rates = np.atleast_1d(fail_rates)
+    return np.asarray(_failures(rates[..., None, :]).pmf(np.arange(rates.shape[-1] + 1)))
 
 
-def allowance(*, fail_rates: ArrayLike, false_alarm: float) -> NDArray[np.int64]:
+def failures_allowed(*, fail_rates: ArrayLike, false_alarm: float) -> NDArray[np.int64]:
     """The fewest failures that a suite gate must allow, to fail a healthy suite at most `false_alarm` of the time.
 
     With known rates, that is the whole gate. With rates measured on earlier runs it raises too many alarms,
@@ -47,15 +42,24 @@ def allowance(*, fail_rates: ArrayLike, false_alarm: float) -> NDArray[np.int64]
     total, each of its runs is as likely as any other to hold a failure, so the sum is then exact again.
     """
     check_rate(false_alarm=false_alarm)
-    at_least = failure_counts(fail_rates=fail_rates)[..., ::-1].cumsum(axis=-1)[..., ::-1]
-    # The margin keeps rounding noise from deciding an exact tie.
-    return np.asarray((at_least[..., 1:] > false_alarm * (1 + 1e-9)).sum(axis=-1))[()]
+    failures, allowed = _failures(fail_rates), np.int64(0)
+    # A binary search, since SciPy's own inverse takes at most 64 tests. The margin keeps rounding from deciding a tie.
+    for bit in range(np.atleast_1d(fail_rates).shape[-1].bit_length(), -1, -1):
+        allowed = allowed + 2**bit * (failures.sf(allowed + 2**bit - 1) > false_alarm * (1 + 1e-9))
+    return np.asarray(allowed)[()]
 
 
 def alarm(*, fail_rates: ArrayLike, allowed: int) -> float:
     """Chance that more than `allowed` tests fail: the false-alarm rate if the suite is healthy, else the power."""
     _check_count(least=0, allowed=allowed)
-    return min(1.0, float(failure_counts(fail_rates=np.ravel(fail_rates))[int(allowed) + 1 :].sum()))
+    return float(_failures(np.ravel(fail_rates)).sf(allowed))
+
+
+def _failures(fail_rates: ArrayLike) -> Any:
+    from scipy.stats import poisson_binom  # slow to import
+
+    check_rate(fail_rates=fail_rates)
+    return poisson_binom(np.atleast_1d(fail_rates) if np.size(fail_rates) else [0.0])
 
 
 def _check_count(least: int = 1, **counts: int) -> None:

@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaln, logsumexp, softmax
+from scipy.special import logsumexp
 
 Counts = tuple[int, int]
 Verdict = Literal["regression", "no regression", "undecided"]
@@ -25,12 +25,15 @@ _RATES = np.sin((np.arange(20) + 0.5) * np.pi / 40) ** 2
 
 def fisher(*, before: Counts, after: Counts) -> float:
     """Fisher's one-sided p that `after` fails more. It is valid for one look, at a size fixed in advance."""
+    from scipy.stats import hypergeom  # slow to import
+
     _check(before, after)
-    total = before[0] + after[0]
     # If the commit makes no difference, any of the runs could as well have been the failures.
-    later = np.arange(max(0, total - before[1]), min(total, after[1]) + 1)
-    chances = softmax(_log_choose(after[1], later) + _log_choose(before[1], total - later))
-    return min(1.0, float(chances[later >= after[0]].sum()))
+    return (
+        float(hypergeom.sf(after[0] - 1, before[1] + after[1], before[0] + after[0], after[1]))
+        if after[0]
+        else 1.0
+    )
 
 
 def evidence(
@@ -102,10 +105,6 @@ def _log_ratios(share: float, margin: float, rise: bool) -> np.ndarray:
         past = (1 - share) * (p - base) / (p * (1 - p)) + share * (q - head) / (q * (1 - q)) > 0
         low, high = np.where(past, low, p), np.where(past, p, high)
     return np.asarray(np.log([base / p, (1 - base) / (1 - p), head / q, (1 - head) / (1 - q)]))
-
-
-def _log_choose(n: int, k: np.ndarray) -> np.ndarray:
-    return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
 
 
 def _check(*sides: tuple[ArrayLike, int]) -> None:

@@ -47,7 +47,7 @@ def attempts_needed(*, fail_rate: float, target: float, retry_fail_rate: float |
         return 2
     if again == 1 or target == 0:
         return None
-    # The allowance keeps rounding error from adding an attempt where f**n equals the target.
+    # The margin keeps rounding error from adding an attempt where f**n equals the target.
     return 1 + math.ceil(math.log(target / fail_rate) / math.log(again) - 1e-9)
 
 

@@ -6,7 +6,7 @@ import typer
 
 from flakebook.cli.common import Columns, LogPattern, MainBranch, Pattern, open_history, warn
 from flakebook.errors import InputError
-from flakebook.words import count, printable
+from flakebook.formatting import count, printable
 
 _EXIT_CODES = {"found": 0, "no_change": 1, "undecided": 3}
 
@@ -31,9 +31,9 @@ def command(
 
     Exits with 0 if it names one, 1 if no commit changed the rate, and 3 if undecided.
     """
-    from flakebook.bisecting import commits, counts, running, verdict
-    from flakebook.bisecting.record import Record
-    from flakebook.git import Repository
+    from flakebook.rerun.bisecting import commits, counts, running, verdict
+    from flakebook.rerun.bisecting.record import Record
+    from flakebook.rerun.git import Repository
 
     if bool(history) != bool(test):
         raise InputError("--history and --test go together")

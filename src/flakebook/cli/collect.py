@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from flakebook.cli.common import Columns, LogPattern, Pattern, column_names, warn_of
-from flakebook.words import count
+from flakebook.formatting import count
 
 
 def command(
@@ -17,9 +17,11 @@ def command(
     log_pattern: LogPattern = None,
 ) -> None:
     """Add reports to a lasting Parquet history. What is already there is left alone."""
-    from flakebook import store
+    from flakebook.ingest import collecting
 
-    done = store.collect(paths, into, pattern=pattern, columns=column_names(columns), log_pattern=log_pattern)
+    done = collecting.collect(
+        paths, into, pattern=pattern, columns=column_names(columns), log_pattern=log_pattern
+    )
     warn_of(done.problems)
     found = (
         f"{count(len(done.runs), 'run')}, {count(len(done.tests), 'test')}, {count(done.attempts, 'attempt')}"

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import flakebook as fb
-from flakebook import words
+from flakebook import formatting
 
 _PROBLEMS_SHOWN = 20
 
@@ -21,6 +21,21 @@ Columns = Annotated[
 ]
 LogPattern = Annotated[str | None, typer.Option(help="A regular expression for a job log's attempt lines.")]
 MainBranch = Annotated[str | None, typer.Option(help="The branch believed good. By default it is guessed.")]
+Sample = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="In place of paths: gptme, supabase, watsonx or simulated."),
+]
+
+
+def open_sample(name: str, paths: list[str] | None) -> fb.History:
+    """`fb.sample`, with its credit and its problems on stderr."""
+    if paths:
+        raise fb.InputError(f"--sample {name} takes the place of paths; give one or the other")
+    history = fb.sample(name)
+    credit = f", from {history.credit}" if history.credit else ""
+    print(f"This is the sample: {history}{credit}", file=sys.stderr)
+    warn_of(list(history.problems.itertuples(index=False, name=None)))
+    return history
 
 
 def open_history(
@@ -48,7 +63,7 @@ def warn_of(problems: list[tuple[str, str]]) -> None:
     for source, problem in problems[:_PROBLEMS_SHOWN]:
         warn(f"{source}: {problem}")
     if rest := problems[_PROBLEMS_SHOWN:]:
-        warn(f"and {words.count(len(rest), 'more problem')}")
+        warn(f"and {formatting.count(len(rest), 'more problem')}")
 
 
 def column_names(options: list[str] | None) -> dict[str, str] | None:
@@ -61,4 +76,4 @@ def column_names(options: list[str] | None) -> dict[str, str] | None:
 
 def warn(message: str) -> None:
     """One line on stderr, with nothing in it that a terminal would act on."""
-    print("flakebook:", *words.printable(message).splitlines(), file=sys.stderr)
+    print("flakebook:", *formatting.printable(message).splitlines(), file=sys.stderr)

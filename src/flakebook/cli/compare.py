@@ -8,10 +8,10 @@ import typer
 
 from flakebook.cli.common import warn
 from flakebook.errors import InputError
-from flakebook.words import count
+from flakebook.formatting import count
 
 if TYPE_CHECKING:
-    from flakebook.comparing.comparison import Comparison
+    from flakebook.rerun.comparing.comparison import Comparison
 
 _EXIT_CODES = {"no regression": 0, "regression": 1, "undecided": 3}
 
@@ -32,7 +32,7 @@ def command(
 
     Exit codes: 0 no regression, 1 regression, 2 bad input, 3 undecided.
     """
-    from flakebook.comparing.comparison import Comparison
+    from flakebook.rerun.comparing.comparison import Comparison
 
     if (base is None) != (head is None) or (len(words) < 3 if words else base is None):
         raise InputError("give both counts, as in --base 1/20 --head 8/20, or BASE HEAD -- COMMAND...")
@@ -60,9 +60,9 @@ def _counts(option: str, text: str | None) -> tuple[int, int]:
 
 
 def _rerun(found: "Comparison", words: list[str], max_runs: int) -> "Comparison":
-    from flakebook import git
-    from flakebook.comparing import reruns
-    from flakebook.plaintext import code_span
+    from flakebook.display.plaintext import code_span
+    from flakebook.rerun import git
+    from flakebook.rerun.comparing import reruns
 
     repository = git.Repository()
     base, head = map(repository.commit, words[:2])

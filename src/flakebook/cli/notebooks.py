@@ -11,7 +11,7 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Replace copies that you have changed.")] = False,
 ) -> None:
     """Write the notebooks out as .ipynb files, to work on in Jupyter."""
-    from flakebook import notebooks
+    from flakebook.display import notebooks
 
     for path in notebooks.write_all(folder, overwrite=force):
         print(path)

@@ -8,9 +8,10 @@ import pandas as pd
 import typer
 
 import flakebook as fb
-from flakebook import plaintext, words
+from flakebook import formatting
 from flakebook.analysis.ranking import MIN_RUNS, why_none_flake
-from flakebook.cli.common import Columns, LogPattern, MainBranch, Pattern, open_history
+from flakebook.cli.common import Columns, LogPattern, MainBranch, Pattern, Sample, open_history, open_sample
+from flakebook.display import plaintext
 
 _HEADINGS = ("Test", "Status", "Flake rate", "Reds", "Wasted attempts", "Wasted minutes")
 _LEGEND = f"Reds and waste are per 100 runs, after adding {MIN_RUNS} imagined green runs. Intervals are 95%."
@@ -25,16 +26,24 @@ class Format(StrEnum):
 
 
 def command(
-    paths: Annotated[list[str], typer.Argument(help="Reports, folders, archives or a stored history.")],
+    paths: Annotated[
+        list[str] | None, typer.Argument(help="Reports, folders, archives or a stored history.")
+    ] = None,
     form: Annotated[Format, typer.Option("--format", help="csv and json list every test.")] = Format.TABLE,
     limit: Annotated[int | None, typer.Option(min=1, help="List at most this many tests.")] = None,
     pattern: Pattern = None,
     columns: Columns = None,
     log_pattern: LogPattern = None,
     main_branch: MainBranch = None,
+    sample: Sample = None,
 ) -> None:
     """List tests by the trouble that they cause, worst first."""
-    history = open_history(paths, pattern, columns, log_pattern, main_branch)
+    if sample:
+        history = open_sample(sample, paths)
+    elif paths:
+        history = open_history(paths, pattern, columns, log_pattern, main_branch)
+    else:
+        raise fb.InputError("give the path of your reports, or try --sample gptme")
     ranked = fb.rank(history)
     if form is Format.CSV:
         print(plaintext.csv_text(ranked.iloc[:limit]), end="")
@@ -53,9 +62,9 @@ def command(
         _print_table(shown)
     notes = [] if shown.empty else [_LEGEND]
     if len(notable) > len(shown):
-        notes.append(f"Raise --limit to see {words.count(len(notable) - len(shown), 'more test')}.")
+        notes.append(f"Raise --limit to see {formatting.count(len(notable) - len(shown), 'more test')}.")
     if left_out := ranked["incident_failures"].sum():
-        notes.append(f"The rates leave out {words.count(left_out, 'failure')} in provider incidents.")
+        notes.append(f"The rates leave out {formatting.count(left_out, 'failure')} in provider incidents.")
     if notes:
         print(*notes)
 
@@ -67,7 +76,7 @@ def _cells(ranked: pd.DataFrame, name: Callable[[str], str]) -> Iterator[list[st
             status += f" {row['changed_at']:%Y-%m-%d}"
         if pd.notna(row["changed_commit"]):
             status += f" {name(row['changed_commit'][:8])}"
-        rate, low, high = (words.percent(row[key]) for key in ("fail_rate", "fail_low", "fail_high"))
+        rate, low, high = (formatting.percent(row[key]) for key in ("fail_rate", "fail_low", "fail_high"))
         costs = [row[f"{cost}_per_100_runs"] for cost in ("reds", "wasted_attempts", "wasted_minutes")]
         figures = ["–" if pd.isna(cost) else f"{cost:,.1f}" for cost in costs]
         yield [name(row["test"]), status, f"{rate} ({low}–{high})", *figures]
@@ -84,6 +93,6 @@ def _print_table(ranked: pd.DataFrame) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for place, heading in enumerate(_HEADINGS):
         table.add_column(heading, justify="right" if place > 2 else "left", overflow="fold")
-    for cells in _cells(ranked, lambda text: " ".join(words.printable(text, 300).split())):
+    for cells in _cells(ranked, lambda text: " ".join(formatting.printable(text, 300).split())):
         table.add_row(*cells)
     console.print(table)

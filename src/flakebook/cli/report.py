@@ -9,7 +9,16 @@ from rich.console import Console
 from rich.progress import Progress
 
 import flakebook as fb
-from flakebook.cli.common import Columns, LogPattern, MainBranch, Pattern, open_history, warn
+from flakebook.cli.common import (
+    Columns,
+    LogPattern,
+    MainBranch,
+    Pattern,
+    Sample,
+    open_history,
+    open_sample,
+    warn,
+)
 
 
 def command(
@@ -24,6 +33,7 @@ def command(
     columns: Columns = None,
     log_pattern: LogPattern = None,
     main_branch: MainBranch = None,
+    sample: Sample = None,
 ) -> None:
     """Turn a CI history into a plan, with the notebooks' detail, on one self-contained page."""
     for file, name in [(output, "report.html"), *([(summary, "summary.md")] if summary else [])]:
@@ -33,7 +43,9 @@ def command(
             raise fb.InputError(f"{file}: is one of the reports to read; write somewhere else")
     if summary and summary.resolve() == output.resolve():
         raise fb.InputError(f"{summary}: is also the page; give the summary a file of its own")
-    if paths:
+    if sample:
+        history = open_sample(sample, paths)
+    elif paths:
         history = open_history(paths, pattern, columns, log_pattern, main_branch)
     else:
         history = fb.sample()

@@ -15,7 +15,7 @@ def build(history: History, on_progress: Callable[[str, float], None]) -> tuple[
     template = (files("flakebook.report") / "page.html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True).render(
         history=history,
-        styles=(files("flakebook") / "_data" / "outputs.css").read_text(encoding="utf-8"),
+        styles=(files("flakebook.display") / "outputs.css").read_text(encoding="utf-8"),
         opening=opening.html(history),
         sections=found,
     )

@@ -7,7 +7,8 @@ from html import escape, unescape
 from string import Formatter
 from typing import Any
 
-from flakebook import plaintext, show, words
+from flakebook import formatting
+from flakebook.display import plaintext, show
 
 
 class Text:
@@ -29,7 +30,7 @@ class Text:
     def _value(self, name: str, spec: str | None) -> str:
         value = self.values[name]
         if spec in ("test", "code", "commit"):
-            shown = {"test": words.split_id(value)[1], "code": value, "commit": value[:8]}
+            shown = {"test": formatting.split_id(value)[1], "code": value, "commit": value[:8]}
             return plaintext.code_span(shown[spec])
         return unescape(Text(f"{{value:{spec}}}", value=value).inline())
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from flakebook.analysis import ranking, spending, timeline
+from flakebook.analysis import builds, chance_reds, ranking, timeline
 from flakebook.analysis.incidents import incidents
 from flakebook.analysis.runs import runs
 from flakebook.analysis.trials import first_attempts
@@ -18,19 +18,19 @@ def blocks(history: History) -> list[Block]:
 
 
 def _chance(history: History) -> Text:
-    judged = spending.judged(history)
+    judged = chance_reds.judged(history)
     if judged.empty:
         return Text("**No build can be judged.** None ran a blocking test outside an incident.")
-    found, broken = spending.red_rate(judged), (judged["cause"] == "broken").sum()
+    found, broken = chance_reds.red_rate(judged), (judged["cause"] == "broken").sum()
     if len(judged) < ranking.MIN_RUNS:
         template = "**{n} of {runs:#build} went red.** That is too few builds to tell chance from breakage."
         return Text(template, n=found["reds"] + broken, **found)
     template = (
         "**{rate:%} of builds went red by chance.** That is {reds} of {runs} (95% interval {low:%}–{high:%})"
     )
-    latest = spending.red_rate(judged.tail(min(len(judged) // 3, _LATEST)))
+    latest = chance_reds.red_rate(judged.tail(min(len(judged) // 3, _LATEST)))
     template += ", and {latest_reds} of the last {latest}." if latest["runs"] >= ranking.MIN_RUNS else "."
-    if worse := spending.worsened_reds(history):
+    if worse := chance_reds.worsened_reds(history):
         template += " A test that has got worse failed in {worse} of the {reds}."
     if broken:
         template += " A broken test stopped {broken} more."
@@ -42,7 +42,7 @@ def _chance(history: History) -> Text:
 def _bought(history: History) -> Text:
     if not (history.rows["attempt"] > 1).any():
         return Text("**No retry is on record.** No green is known to have been bought by one.")
-    green = spending.bought(history)
+    green = builds.bought(history)
     if green.empty:
         return Text("**No build was green.** Not even retries made one so.")
     template = "**{share:%} of green builds were bought by retries.** That is {n} of {green}."
@@ -56,7 +56,7 @@ def _incidents(history: History) -> Text:
     return Text(
         "**{n:#provider incident} turned {lost:#build} red.** The other figures leave those builds out.",
         n=len(found),
-        lost=(spending.builds(history)["cause"] == "incident").sum(),
+        lost=(builds.outcomes(history)["cause"] == "incident").sum(),
     )
 
 

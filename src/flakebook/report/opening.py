@@ -1,9 +1,9 @@
 """Everything in the report before the notebooks: the plan, its limits, and the tests behind it."""
 
-from flakebook import show
 from flakebook.analysis import ranking
 from flakebook.analysis.runs import runs
 from flakebook.analysis.trials import first_attempts
+from flakebook.display import show
 from flakebook.history import History
 from flakebook.report import blocks, glance, steps
 from flakebook.report.blocks import Heading, Items, Text
@@ -20,7 +20,7 @@ _FAILURES = {"Test": "{test:test}", "First attempts that failed": "{failures} of
 
 def html(history: History) -> str:
     plan = blocks.html([*glance.blocks(history), *steps.blocks(history)])
-    return "\n".join([plan, steps.replayed(history), _limits(history), _lists(history)])
+    return "\n".join([plan, steps.backtested(history), _limits(history), _lists(history)])
 
 
 def markdown(history: History) -> str:

@@ -12,7 +12,8 @@ from markdown_it import MarkdownIt
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
-from flakebook import notebooks, words
+from flakebook import formatting
+from flakebook.display import notebooks
 from flakebook.history import History
 
 # One kernel runs every notebook, so that the history is read and analysed once. Each starts with no names.
@@ -88,7 +89,9 @@ def _render(section: Section, set_up: list[NotebookNode]) -> None:
             continue
         for output in cell.outputs:
             if output.output_type == "error":
-                section.error = words.printable(f"{output.ename}: {output.evalue}".partition("\n")[0], 300)
+                section.error = formatting.printable(
+                    f"{output.ename}: {output.evalue}".partition("\n")[0], 300
+                )
                 return
             if "flakebook" in output.get("metadata", {}):
                 section.html += prose + output.data["text/html"]

@@ -4,10 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from flakebook import show, snippets, words
-from flakebook.analysis import plan, ranking, replay
+from flakebook import formatting
+from flakebook.advice import backtest, plan
+from flakebook.analysis import ranking
 from flakebook.analysis.runs import runs
 from flakebook.arithmetic import voting
+from flakebook.display import show, snippets
 from flakebook.history import History
 from flakebook.report import glance
 from flakebook.report.blocks import Block, Code, Heading, Subheading, Text, html
@@ -37,7 +39,7 @@ def blocks(history: History) -> list[Block]:
         found.append(Text("Nothing yet. No flaky test turns enough builds red to be worth a change."))
     elif actions.empty:
         found.append(Text("Nothing yet. {why}", why=ranking.why_none_flake(history)))
-    elif (total := len(runs(history))) < replay.MIN_RUNS:
+    elif (total := len(runs(history))) < backtest.MIN_RUNS:
         template = (
             "These steps rest on only {total:#run}, so the rates are rough. Report again at about a hundred."
         )
@@ -56,7 +58,7 @@ def blocks(history: History) -> list[Block]:
 
 
 def _evidence(action: dict[Any, Any]) -> Text:
-    place = words.split_id(action["test"])[0]
+    place = formatting.split_id(action["test"])[0]
     template = "This test, in {place:code}," if place else "This test"
     if action["step"] == "release":
         return Text(
@@ -135,16 +137,16 @@ def _passes_broken(action: dict[Any, Any]) -> float:
     return voting.pass_chance(k=int(action["k"]), n=int(action["n"]), pass_rate=plan.VOTE["broken_pass"])
 
 
-def replayed(history: History) -> str:
-    """The replay, as HTML."""
+def backtested(history: History) -> str:
+    """The backtest, as HTML."""
     title, total = Heading("Would it have worked?"), len(runs(history))
-    if total < replay.MIN_RUNS:
-        template = "A replay needs {least} runs: some to make a plan from, and some to score it on."
-        return html([title, Text(template, least=replay.MIN_RUNS)])
-    found, fitted = replay.replay(history), replay.fitted_runs(history)
+    if total < backtest.MIN_RUNS:
+        template = "A backtest needs {least} runs: some to make a plan from, and some to score it on."
+        return html([title, Text(template, least=backtest.MIN_RUNS)])
+    found, fitted = backtest.backtest(history), backtest.fitted_runs(history)
     steps = found.steps[~found.steps["step"].isin(plan.MENDS)]
     if steps.empty or not found.builds:
-        template = "There is nothing to replay: " + (
+        template = "There is nothing to backtest: " + (
             "the first {fitted} runs call for no retry, vote, quarantine or release."
             if steps.empty
             else "no build after the first {fitted} runs can be judged."

@@ -1,0 +1,39 @@
+"""Measure flakebook against its speed and memory targets. Run it on an idle machine, with 2 GB of disk free.
+
+uv run python scripts/benchmarks/run.py [NAME...]
+"""
+
+import argparse
+import sys
+
+import bisecting
+import pages
+import ranking
+import reading
+
+BENCHMARKS = {
+    "bisect": bisecting.searches,
+    "load": reading.load,
+    "scale": reading.scale,
+    "rank": ranking.rank,
+    "stored": ranking.stored,
+    "report": pages.report,
+    "site": pages.site,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(BENCHMARKS)}; by default, all")
+    names = parser.parse_args().names or list(BENCHMARKS)
+    if unknown := set(names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is called {unknown.pop()}")
+    met = []
+    for name in names:
+        print(f"{name}: {BENCHMARKS[name].__doc__}", flush=True)
+        met += BENCHMARKS[name]()
+    sys.exit(0 if all(met) else 1)
+
+
+if __name__ == "__main__":
+    main()

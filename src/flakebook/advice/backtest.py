@@ -1,0 +1,107 @@
+"""What a plan made from the earlier runs would have done to the later ones."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import pandas as pd
+
+from flakebook.advice import plan
+from flakebook.analysis import builds, chance_reds, ranking
+from flakebook.analysis.runs import run_order, runs
+from flakebook.arithmetic import voting
+from flakebook.history import History
+from flakebook.history.table import FAILURES, RAN, RESULT
+
+MIN_RUNS = 3 * ranking.MIN_RUNS
+
+
+@dataclass
+class Backtest:
+    """A plan's score on the later builds, leaving out those lost to an incident.
+
+    Attributes:
+        steps: The plan, as `plan.actions` gives it.
+        builds: How many builds were scored.
+        totals: `before` and `after`, for `red` builds, those red by `chance`, and `calls`.
+        missed: The builds in which a really broken test blocked, and under the plan none would.
+    """
+
+    steps: pd.DataFrame
+    builds: int
+    totals: pd.DataFrame
+    missed: int
+
+
+def fitted_runs(history: History) -> int:
+    """How many of the earliest runs the plan may see."""
+    return 2 * len(runs(history)) // 3
+
+
+def backtest(history: History) -> Backtest:
+    """Make the plan from the first two thirds of the runs, and score it on the rest."""
+    cut, rows = fitted_runs(history), history.rows
+    earlier = History(rows[run_order(history, rows) < cut], main_branch=history.main_branch)
+    return score(history, plan.actions(earlier), since=cut)
+
+
+def score(history: History, steps: pd.DataFrame, *, since: int) -> Backtest:
+    """Apply `steps` to the runs from `since` on. `plan.MENDS` earn nothing: no record says how they would have gone."""
+    later = chance_reds.judged(history).query("order >= @since")
+    rows = history.rows
+    rows = rows[rows["run"].isin(later["run"]) & rows["outcome"].isin(RAN)]
+    rows = rows.assign(call=rows["model"].notna() | history.rows["model"].isna().all())
+    before = builds.blockers(history)
+    before = before.loc[before["run"].isin(later["run"]), [*RESULT, "broken"]].assign(red=1.0)
+
+    changed = steps[~steps["step"].isin(plan.MENDS)]
+    after, calls = [before[~before["test"].isin(changed["test"])]], float(rows["call"].sum())
+    for step in changed[changed["step"] != "quarantine"].to_dict("records"):
+        own = rows[rows["test"] == step["test"]].sort_values(["trial", "attempt"], kind="stable")
+        own = own.merge(before[[*RESULT, "broken"]], how="left")
+        own["broken"] = own["broken"].eq(True)
+        if step["step"] == "release":
+            last = own.drop_duplicates([*RESULT, "trial"], keep="last")
+            failed = last["verdict"].fillna(last["outcome"]).isin(FAILURES)
+            after.append(last[failed].assign(red=1.0))
+        else:
+            drawn = _drawn(own, k=int(step["k"]), n=int(step["n"]), fail_rate=step["draw_rate"])
+            calls += drawn.loc[drawn["call"], "calls"].sum() - own["call"].sum()
+            after.append(drawn[drawn["blocking"]])
+    now = pd.concat(part[["run", "broken", "red"]] for part in after)
+
+    def red(results: pd.DataFrame) -> float:
+        return float((1 - (1 - results["red"]).groupby(results["run"]).prod()).sum())
+
+    totals = pd.DataFrame(
+        {
+            "before": [red(before), red(before[~before["broken"]]), rows["call"].sum()],
+            "after": [red(now), red(now[~now["broken"]]), calls],
+        },
+        index=["red", "chance", "calls"],
+    )
+    caught = [set(part.loc[part["broken"] & (part["red"] > 0), "run"]) for part in (before, now)]
+    return Backtest(steps, len(later), totals, len(caught[0] - caught[1]))
+
+
+def _drawn(rows: pd.DataFrame, *, k: int, n: int, fail_rate: float) -> pd.DataFrame:
+    """Each result's chance of `red` and mean `calls`, if it needs k passes in n draws. Retrying is k = 1.
+
+    The recorded attempts are the first draws. Any more fail at `fail_rate`, or always where the test was broken.
+    """
+
+    @cache
+    def rest(passes: int, draws: int, broken: bool) -> tuple[float, float]:
+        wanted, left = k - passes, n - draws
+        if not 0 < wanted <= left:
+            return float(wanted > 0), draws
+        if broken:
+            return 1, draws + left - wanted + 1
+        green = voting.pass_chance(k=wanted, n=left, pass_rate=1 - fail_rate)
+        return 1 - green, draws + voting.expected_calls(k=wanted, n=left, pass_rate=1 - fail_rate)
+
+    each = rows.assign(passed=rows["outcome"] == "passed").groupby(RESULT)["passed"]
+    rows = rows.assign(passes=each.cumsum(), draws=each.cumcount() + 1)
+    decided = (rows["passes"] >= k) | (rows["draws"] - rows["passes"] > n - k)
+    last = pd.concat([rows[decided], rows.drop_duplicates(RESULT, keep="last")]).drop_duplicates(RESULT)
+    ends = [rest(*state) for state in zip(last["passes"], last["draws"], last["broken"], strict=True)]
+    return last.join(pd.DataFrame(ends, index=last.index, columns=["red", "calls"], dtype=float))

@@ -1,0 +1,29 @@
+"""The histories that ship with the package, and the truth that was planted in the simulated one."""
+
+import json
+from typing import Any
+
+from flakebook.datasets import DATA, read_parquet, real
+from flakebook.errors import InputError
+from flakebook.history import History
+
+
+def sample(name: str = "simulated") -> History:
+    """A history that ships with the package.
+
+    Args:
+        name: `"simulated"` is about 90 days of invented CI for a support-desk assistant. `"gptme"`, `"supabase"` and
+            `"watsonx"` are real projects' nightly runs. watsonx published daily counts only, so the order of its
+            trials within a day is unknown.
+    """
+    if name in real.HISTORIES:
+        return real.history(name)
+    if name != "simulated":
+        raise InputError(f"no sample is called {name!r}; choose from simulated, {', '.join(real.HISTORIES)}")
+    return History(read_parquet("sample.parquet"), main_branch="main", simulated=True)
+
+
+def truth() -> dict[str, Any]:
+    """What the simulation planted in `sample()`: true rates, changes, incidents and each failure's cause."""
+    planted: dict[str, Any] = json.loads((DATA / "sample_truth.json").read_bytes())
+    return planted

@@ -1,0 +1,69 @@
+"""A CI history: the table of attempts, and what could not be read."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import pandas as pd
+
+from flakebook import formatting
+from flakebook.history import database, table
+
+Problems = list[tuple[str, str]]  # each a source, and what is the matter with it
+
+_USUAL_MAIN_BRANCHES = ("main", "master", "trunk", "develop")
+
+
+class History:
+    """What `flakebook.load` and `flakebook.sample` return. Treat it as read-only.
+
+    Attributes:
+        rows: The table with its text stored as categories. The analysis works on this.
+        problems: `source` and `problem`, for each file that was skipped or repaired, or that hides retries.
+        main_branch: The branch whose code is believed good, or None where no branch is known.
+        simulated: True for the sample, so that pages and reports can say so.
+        credit: Whose data it is, for a real sample.
+    """
+
+    def __init__(
+        self,
+        rows: pd.DataFrame,
+        problems: Iterable[tuple[str, str]] = (),
+        *,
+        main_branch: str | None = None,
+        simulated: bool = False,
+        credit: str | None = None,
+    ) -> None:
+        self.rows = table.conform(rows)
+        self.problems = pd.DataFrame(list(problems), columns=["source", "problem"], dtype="str")
+        self.main_branch = main_branch or _guess_main_branch(self.rows)
+        self.simulated = simulated
+        self.credit = credit
+
+    @cached_property
+    def attempts(self) -> pd.DataFrame:
+        """The table, one row per attempt, with text as ordinary strings."""
+        return table.plain(self.rows)
+
+    def sql(self, query: str, parameters: object = None) -> pd.DataFrame:
+        """Run a DuckDB query on the table, which is called `attempts`. `parameters` fill `?` or `$name`."""
+        with database.connect() as connection:
+            connection.register("stored_rows", self.rows)
+            connection.execute(f"CREATE VIEW attempts AS SELECT {table.SQL_COLUMNS} FROM stored_rows")
+            return connection.execute(query, parameters).df()
+
+    def __repr__(self) -> str:
+        counts = {
+            "run": self.rows["run"].nunique(),
+            "test": self.rows["test"].nunique(),
+            "attempt": len(self.rows),
+        }
+        found = ", ".join(formatting.count(n, noun) for noun, n in counts.items())
+        return found + (" (simulated)" if self.simulated else "")
+
+
+def _guess_main_branch(rows: pd.DataFrame) -> str | None:
+    """A branch with a usual name, or else the one with the most rows."""
+    counts = rows["branch"].value_counts()
+    branches = [str(name) for name in counts.index[counts > 0]]
+    usual = [name for name in branches if name.removeprefix("refs/heads/") in _USUAL_MAIN_BRANCHES]
+    return next(iter(usual or branches), None)

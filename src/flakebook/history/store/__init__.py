@@ -1,0 +1,40 @@
+"""The stored history, a folder of Parquet parts: its names and its version. See docs/reference/store.md."""
+
+import json
+import re
+from typing import TYPE_CHECKING
+
+from flakebook.errors import Unreadable
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+VERSION = 1
+METADATA_KEY = "flakebook"
+PARTS = "part-*.parquet"
+# A run with no stated id is `auto-` and a digest. A second account of a run is its id, `~` and a digest.
+FROM_CONTENT = "auto-"
+VARIANT = "~"
+DIGEST_LENGTH = 12
+
+
+def original(run: str) -> str:
+    """The id of the run that a variant is another account of. Any other id is its own."""
+    return re.sub(rf"{VARIANT}[\da-f]{{{DIGEST_LENGTH}}}$", "", run)
+
+
+def remembered(connection: "DuckDBPyConnection", path: str) -> list[tuple[str, str]] | None:
+    """A part's problems, or None for any other Parquet file. Raises `Unreadable` for a later version."""
+    query = "SELECT decode(value) FROM parquet_kv_metadata(?) WHERE key = encode(?)"
+    found = connection.execute(query, [path, METADATA_KEY]).fetchall()
+    if not found:
+        return None
+    try:
+        about = json.loads(found[0][0])
+        if about["version"] != VERSION:
+            raise Unreadable(
+                f"it is stored in format {about['version']!r:.20}, and this flakebook reads {VERSION}; upgrade it"
+            )
+        return [(source, problem) for source, problem in about["problems"]]
+    except (ValueError, TypeError, KeyError):
+        raise Unreadable("its flakebook metadata is damaged") from None

@@ -1,0 +1,88 @@
+"""The store's files. A part is written aside, flushed, then renamed into place, and never touched again."""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+from filelock import FileLock
+
+from flakebook.errors import InputError, Unreadable
+from flakebook.history import Problems, database, store, table
+
+
+class Parts:
+    """The parts in one folder, for the one writer that holds its lock."""
+
+    def __init__(self, folder: Path, scratch: Path, connection: duckdb.DuckDBPyConnection) -> None:
+        self.folder, self.connection, self._scratch = folder, connection, scratch
+        self.paths = sorted(folder.glob(store.PARTS))
+        for path in self.paths:
+            # Without every part, there is no telling what is new.
+            try:
+                if store.remembered(connection, database.literal(path)) is None:
+                    raise Unreadable("it is not part of a flakebook history; collect into another folder")
+            except Unreadable as error:
+                raise InputError(f"{path}: {error}") from error
+            except duckdb.Error as error:
+                raise InputError(
+                    f"{path}: it is damaged; restore it, or move it out of the folder"
+                ) from error
+
+    def add(self, rows: pd.DataFrame, problems: Problems) -> Path:
+        # The number keeps runs that have no time in order. The rest lets copies of a store be merged.
+        numbers = [int(number) for path in self.paths if (number := path.name.split("-")[1]).isdecimal()]
+        name = f"part-{max(numbers, default=0) + 1:06}-{secrets.token_hex(4)}.parquet"
+        draft = self._scratch / "draft"
+        about = json.dumps({"version": store.VERSION, "problems": problems})
+        self.connection.register("new_rows", rows)
+        self.connection.execute(
+            f"COPY (SELECT {table.SQL_COLUMNS} FROM new_rows) TO {_quoted(str(draft))} "
+            f"(FORMAT parquet, COMPRESSION zstd, KV_METADATA {{{store.METADATA_KEY}: {_quoted(about)}}})"
+        )
+        self.connection.unregister("new_rows")
+        _flush(draft)
+        self.paths.append(draft.rename(self.folder / name))
+        if os.name == "posix":
+            _flush(self.folder)
+        return self.paths[-1]
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[Parts]:
+    """Wait for any other writer. The system frees the lock of one that was killed."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file, and a history needs a folder")
+    private = folder.absolute() / ".flakebook"
+    scratch = private / "scratch"
+    private.mkdir(parents=True, exist_ok=True)
+    with FileLock(private / "lock"):
+        (private / ".gitignore").write_text("*\n")
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        try:
+            with database.connect(threads=2, temp_directory=str(scratch)) as connection:
+                yield Parts(folder.absolute(), scratch, connection)
+        except duckdb.IOException as error:
+            raise InputError(
+                f"{folder}: {str(error).splitlines()[0]}; what was stored before is unharmed"
+            ) from error
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

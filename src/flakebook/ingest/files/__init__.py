@@ -1,0 +1,1 @@
+"""Getting at the bytes: folders, globs and archives."""

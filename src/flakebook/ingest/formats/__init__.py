@@ -1,0 +1,63 @@
+"""One format per module, each turning a file into attempts. Readers know nothing of runs or statistics.
+
+To add a format, write a module with the two functions of `Reader` and list it in `_RUNNERS`.
+"""
+
+from typing import Protocol
+
+from flakebook.errors import Unreadable
+from flakebook.ingest.formats import (
+    ctrf,
+    delimited,
+    go_test,
+    inspect_log,
+    jest,
+    job_log,
+    json_lines,
+    junit,
+    mocha,
+    parquet,
+    playwright,
+    promptfoo,
+    reportlog,
+    stored,
+)
+from flakebook.ingest.parsing import limits
+from flakebook.ingest.parsing.file import File
+from flakebook.ingest.parsing.report import UNKNOWN_FORMAT, Options, Report
+
+
+class Reader(Protocol):
+    def recognises(self, file: File) -> bool:
+        """Whether the content is of this format. Look at `file.head` first: folders hold videos too."""
+
+    def read(self, file: File, options: Options) -> Report:
+        """The file's attempts. Raises `Unreadable` with the cause."""
+
+
+# The first to recognise a file reads it, so the loosest formats come last.
+_RUNNERS = (reportlog, go_test, ctrf, playwright, jest, mocha, promptfoo, inspect_log)
+READERS: tuple[Reader, ...] = (stored, parquet, junit, *_RUNNERS, json_lines, delimited, job_log)
+# Where two formats report one test with as many attempts, the earlier here is kept.
+_POORER = (ctrf, junit, job_log, parquet, json_lines, delimited, stored)
+RICHEST_FIRST: tuple[Reader, ...] = (*(reader for reader in _RUNNERS if reader not in _POORER), *_POORER)
+
+
+def read(file: File, options: Options) -> Report:
+    """The attempts in a file of any known format. Raises `Unreadable` with the cause."""
+    try:
+        if not file.head:
+            raise Unreadable("the file is empty")
+        reader = next((reader for reader in READERS if reader.recognises(file)), None)
+        if reader is None:
+            raise Unreadable(UNKNOWN_FORMAT)
+        report = reader.read(file, options)
+    except OSError as error:
+        raise Unreadable(error.strerror or str(error)) from error
+    except RecursionError as error:
+        raise limits.too_deep() from error
+    if not len(report):
+        raise Unreadable("it holds no test results")
+    report.format = RICHEST_FIRST.index(reader)
+    report.problems = list(dict.fromkeys(report.problems + file.problems))
+    return report

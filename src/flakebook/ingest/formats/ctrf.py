@@ -1,0 +1,83 @@
+"""CTRF, the Common Test Report Format, whose producers disagree on whether the last attempt is a retry."""
+
+import re
+from typing import Any
+
+from flakebook.ingest.parsing import pytest_results, records, values
+from flakebook.ingest.parsing.file import File
+from flakebook.ingest.parsing.ids import Namesakes, join
+from flakebook.ingest.parsing.report import Attempt, Options, Report, Rows
+from flakebook.ingest.parsing.sequences import Result, ending, retries
+
+_MARK = re.compile(r'"reportFormat"\s*:\s*"CTRF"|"results"\s*:\s*\{\s*"(tool|summary|tests)"\s*:\s*[{\[]')
+_OUTCOMES = {
+    "passed": "passed",
+    "failed": "failed",
+    "skipped": "skipped",
+    "pending": "skipped",
+    "other": "unknown",
+}
+
+
+def recognises(file: File) -> bool:
+    return file.head.startswith("{") and bool(_MARK.search(file.head))
+
+
+def read(file: File, options: Options) -> Report:
+    rows, clock = Rows(), values.Clock()
+    problems: list[str] = []
+    with records.expecting("a CTRF report"):
+        results = file.json["results"]
+        from_pytest = (results.get("tool") or {}).get("name") == "pytest"
+        jobs: dict[str, dict[str, Result]] = {}
+        namesakes: dict[str, Namesakes] = {}
+        for test in results["tests"]:
+            job = records.text(test.get("browser")) if not from_pytest else ""
+            plain = pytest_results.identify(test["name"]) if from_pytest else _identify(test)
+            name = namesakes.setdefault(job, Namesakes(problems)).tell_apart(plain)
+            jobs.setdefault(job, {})[name] = ending(_attempts(test, problems))
+        environment = results.get("environment") or {}
+        for job, tests in jobs.items():
+            rows.share(
+                job=job if job and len(jobs) > 1 else None,
+                started_at=clock.read(str((results.get("summary") or {}).get("start"))),
+                commit=records.text(environment.get("commit")) or None,
+                branch=records.text(environment.get("branchName")) or None,
+            )
+            if from_pytest:
+                pytest_results.add_all(rows, tests)
+            else:
+                for name, result in tests.items():
+                    rows.add(name, *result)
+    return Report(rows.columns(), problems, clock.zoneless)
+
+
+def _identify(test: dict[str, Any]) -> str:
+    suite = test.get("suite") or test.get("filePath")  # one string in early versions, and later a list
+    group = " > ".join(suite) if isinstance(suite, list) else suite
+    return join(records.text(group), records.text(test["name"]))
+
+
+def _attempts(test: dict[str, Any], problems: list[str]) -> list[Attempt]:
+    final = _attempt(test)
+    earlier = [_attempt(each) for each in test.get("retryAttempts") or ()]
+    stated = records.count(test.get("retries") or test.get("retry") or 0)
+    if earlier and (earlier[-1].outcome == "passed" or 0 < stated == len(earlier) - 1):
+        # The list includes the last attempt, and the test's own duration may be a sum.
+        last = earlier.pop()
+        final = final._replace(duration_s=last.duration_s, message=last.message or final.message)
+    if test.get("flaky") is True and final.outcome == "passed" and not stated and not earlier:
+        stated = 1
+        problems.append("tests are marked flaky with no `retries` field, so their attempts are a lower bound")
+    unlisted = [Attempt("failed", inferred=True)] * (stated - len(earlier))
+    return retries([*unlisted, *earlier, final])
+
+
+def _attempt(result: dict[str, Any]) -> Attempt:
+    outcome = _OUTCOMES[result["status"].lower()]
+    raw = result.get("rawStatus") or result.get("raw_status")
+    if raw in ("setup_failed", "teardown_failed"):
+        outcome = "error"
+    said = pytest_results.message(records.text(result.get("message") or result.get("trace")))
+    duration = records.seconds(result.get("duration"), 1000)
+    return Attempt("failed" if raw == "xfailed" else outcome, said, duration, blocking=raw != "xfailed")

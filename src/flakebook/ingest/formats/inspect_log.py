@@ -1,0 +1,108 @@
+"""Inspect's logs, as JSON or as an `.eval` archive. Epochs are trials, and retries after an error are attempts."""
+
+import io
+import json
+import re
+import sys
+import zlib
+from typing import Any
+
+from flakebook.errors import Unreadable
+from flakebook.ingest.parsing import limits, records, values
+from flakebook.ingest.parsing.file import File
+from flakebook.ingest.parsing.report import Attempt, Options, Report, Rows
+from flakebook.ingest.parsing.sequences import retries
+
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError, zipfile
+
+_MARK = re.compile(r'"eval"\s*:\s*\{[^{}]*"(task|run_id|eval_id)"\s*:')
+_HEADERS = ("header.json", "_journal/start.json")  # an unfinished log has only the second
+_KEPT = ("id", "epoch", "scores", "error", "error_retries", "total_time")
+_GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+
+
+def recognises(file: File) -> bool:
+    if file.start.startswith(b"PK\x03\x04"):
+        return file.name.endswith(".eval") or b"_journal/start.json" in file.start[:100]
+    return file.head.startswith("{") and bool(_MARK.search(file.head))
+
+
+def read(file: File, options: Options) -> Report:
+    rows, clock = Rows(), values.Clock()
+    problems: list[str] = []
+    with records.expecting("an Inspect log"):
+        log = _unpack(file) if file.start.startswith(b"PK") else file.json
+        spec, samples = log["eval"], log.get("samples")
+        if not samples:
+            raise Unreadable("the Inspect log holds no samples, as when it is written with --no-log-samples")
+        if log.get("status") != "success":
+            problems.append("the evaluation did not finish, so samples may be missing")
+        scorers = list(dict.fromkeys(name for sample in samples for name in sample.get("scores") or ()))
+        headline = ((log.get("results") or {}).get("headline") or {}).get("scorer")
+        scorer = headline if headline in scorers else next(iter(scorers), "")
+        if len(scorers) > 1:
+            problems.append(f"of {len(scorers)} scorers, only {records.text(scorer)} was read")
+        scores = [(sample.get("scores") or {}).get(scorer) or {} for sample in samples]
+        # On a scale of 1 to 10, a 1 is no pass.
+        graded = all(_value(score) in (0, 1, None) or score["value"] == "P" for score in scores)
+        rows.share(model=records.text(spec.get("model")) or None, started_at=clock.read(spec.get("created")))
+        for sample, score in zip(samples, scores, strict=True):
+            last = _last_attempt(sample, score, graded=graded)
+            if last.outcome == "unknown":
+                problems.append(
+                    "scores other than correct or incorrect have no pass mark, so their outcome is unknown; "
+                    "any number is kept in `score`"
+                )
+            attempts = retries([*map(_error, sample.get("error_retries") or ()), last])
+            trial = records.count(sample.get("epoch", 1)) or 1
+            # Inspect gives a sample no verdict: it averages the epochs.
+            test = records.text(f"{spec['task']}::{sample['id']}")
+            rows.add(test, [attempt._replace(trial=trial) for attempt in attempts], None)
+    return Report(rows.columns(), problems, clock.zoneless)
+
+
+def _unpack(file: File) -> dict[str, Any]:
+    """The archive in the shape of the JSON log, less the transcripts."""
+    expansion = limits.ExpansionLimit(len(file.data))
+    try:
+        with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
+
+            def member(name: str) -> Any:
+                size = archive.getinfo(name).file_size
+                expansion.spend(size, members=1)
+                with archive.open(name) as stream:
+                    return json.loads(stream.read(size))
+
+            names = dict.fromkeys(archive.namelist())  # a sample that was run again is there twice
+            log: dict[str, Any] = member(next((name for name in _HEADERS if name in names), _HEADERS[0]))
+            samples = (member(name) for name in names if re.fullmatch(r"samples/.*\.json", name, re.DOTALL))
+            return log | {"samples": [{key: each[key] for key in _KEPT if key in each} for each in samples]}
+    except (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, RuntimeError) as error:
+        raise Unreadable(f"the .eval archive is cut short or broken: {error}") from error
+
+
+def _last_attempt(sample: dict[str, Any], score: dict[str, Any], *, graded: bool) -> Attempt:
+    duration, value = records.seconds(sample.get("total_time")), _value(score)
+    if sample.get("error"):
+        return _error(sample["error"])._replace(duration_s=duration)
+    if value is None or not graded:
+        return Attempt("unknown", None, duration, score=value)
+    if value == 1:
+        return Attempt("passed", None, duration, score=value)
+    return Attempt("failed", values.message(records.text(score.get("explanation"))), duration, score=value)
+
+
+def _value(score: dict[str, Any]) -> float | None:
+    value = score.get("value")
+    return (
+        _GRADES.get(value.lower(), values.number(value)) if isinstance(value, str) else records.number(value)
+    )
+
+
+def _error(error: dict[str, Any]) -> Attempt:
+    return Attempt("error", values.message(records.text(error.get("message"))))

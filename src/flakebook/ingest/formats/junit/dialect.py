@@ -1,0 +1,150 @@
+"""JUnit XML as most runners mean it. A runner that means something else overrides the step that differs."""
+
+import re
+
+from flakebook.history import table
+from flakebook.ingest.formats.junit.document import Element
+from flakebook.ingest.parsing import draws, values
+from flakebook.ingest.parsing.ids import Namesakes, join
+from flakebook.ingest.parsing.report import Attempt, Rows
+from flakebook.ingest.parsing.sequences import Result, ending, retries
+
+Suites = list[tuple[Element, list[Element]]]  # each with its cases
+
+# In order of precedence: a test whose body and teardown both broke has failed.
+_RESULTS = {"failure": "failed", "error": "error", "skipped": "skipped"}
+_EARLIER = {"flakyFailure": "failed", "flakyError": "error"}
+_LATER = {"rerunFailure": "failed", "rerunError": "error"}
+_STATUSES = {
+    **dict.fromkeys(("notrun", "disabled", "skipped", "ignored"), "skipped"),
+    **dict.fromkeys(("fail", "failed", "failure"), "failed"),
+    "error": "error",
+}
+# nextest can be set to fail a test that passed on a retry.
+_FLAKY_FAILS = "failure[@type='flaky failure']"
+_EXCEPTION = re.compile(r"([\w$]+[.:\\]+)*(?=[A-Z])[\w$]*(Error|Exception|Failure|Timeout)\w*")
+
+
+class Dialect:
+    """Reads the suites of one job in one file into `rows`."""
+
+    # What the format leaves out, and the setting that shows it.
+    hides: str | None = None
+    # Whether a plugin may have written an element for each attempt.
+    repeats_retried_tests = True
+
+    def __init__(self, rows: Rows, problems: list[str]) -> None:
+        self.rows = rows
+        self.problems = problems
+        self._namesakes = Namesakes(problems)
+        if self.hides:
+            problems.append(self.hides)
+
+    @staticmethod
+    def recognises(suite: Element) -> bool:
+        return True
+
+    @staticmethod
+    def arrange(suites: Suites) -> Suites:
+        """The suites in the order in which to read them."""
+        return suites
+
+    @staticmethod
+    def job(suite: Element) -> str | None:
+        return None
+
+    def read(self, suite: Element, cases: list[Element]) -> None:
+        tests = self.identify(suite, cases)
+        if self.repeats_retried_tests and len(set(tests)) < len(tests) and self._read_retries(tests, cases):
+            return
+        for name, case in zip(tests, cases, strict=True):
+            test = self._namesakes.tell_apart(name)
+            if len(case) or case.get("status") or not case.get("name"):
+                self.rows.add(test, *self.result(test, [case]))
+            else:
+                self.rows.add_pass(test, values.seconds(case.get("time")))
+
+    def _read_retries(self, tests: list[str], cases: list[Element]) -> bool:
+        """Read repeated ids as retries, unless one repeats without a failure, as data-driven tests do."""
+        groups = gather(tests, cases)
+        earlier = (case for group in groups.values() for case in group[:-1])
+        if not all(self.attempt(case).outcome in table.FAILURES for case in earlier):
+            return False
+        self.problems.append("an id that is repeated only after a failure was taken for a retry")
+        for name, group in groups.items():
+            test = self._namesakes.tell_apart(name)
+            self.rows.add(test, *self.result(test, group))
+        return True
+
+    def identify(self, suite: Element, cases: list[Element]) -> list[str]:
+        """Each case's id. A name alone is not unique, so the file or suite stands in for a missing class."""
+        fallback = suite.get("name", "") if suite.tag != "testcase" else ""
+        return [
+            join(case.get("classname") or case.get("file") or fallback, case.get("name", ""))
+            for case in cases
+        ]
+
+    def result(self, test: str, cases: list[Element]) -> Result:
+        """The attempts and the verdict of the test that these elements describe."""
+        attempts = retries(self.attempts(cases))
+        records = [
+            record.get("value", record.text or "")
+            for case in cases
+            for record in case.iter("property")
+            if record.get("name") == draws.PROPERTY
+        ]
+        if recorded := draws.overrule(test, records, attempts[-1], self.problems):
+            return recorded
+        if cases[-1].find(_FLAKY_FAILS) is not None:
+            return attempts, "failed"
+        return ending(attempts)
+
+    def attempts(self, cases: list[Element]) -> list[Attempt]:
+        """Surefire's scheme: flaky children came before the case's own result, and rerun children after."""
+
+        def children(case: Element, outcomes: dict[str, str]) -> list[Attempt]:
+            return [
+                Attempt(outcomes[child.tag], self.message(child), values.seconds(child.get("time")))
+                for child in case
+                if child.tag in outcomes
+            ]
+
+        attempts = []
+        for case in cases:
+            earlier, own = children(case, _EARLIER), self.attempt(case)
+            if case.find(_FLAKY_FAILS) is not None:
+                earlier = earlier or [Attempt("failed", own.message, inferred=True)]
+                own = Attempt("passed", None, own.duration_s)
+            attempts += [*earlier, own, *children(case, _LATER)]
+        return attempts
+
+    def attempt(self, case: Element) -> Attempt:
+        """The case's own result. Several failures in it are several complaints about one attempt."""
+        duration = values.seconds(case.get("time"))
+        if case.get("status") == "disabled":
+            return Attempt("skipped", None, duration)
+        for tag, outcome in _RESULTS.items():
+            for child in case.iterchildren(tag):
+                return Attempt(outcome, self.message(child), duration)
+        if not case.get("name") and not case.get("classname"):
+            self.problems.append("a test has no name and no result, as when a run is interrupted")
+            return Attempt("unknown")
+        return Attempt(_STATUSES.get(case.get("status", "").lower(), "passed"), None, duration)
+
+    def message(self, result: Element) -> str | None:
+        body = (result.findtext("stackTrace") or result.text or "").lstrip()
+        text, kind = result.get("message", "").strip() or body, result.get("type", "")[:200]
+        if kind and not text.startswith(kind) and (_EXCEPTION.fullmatch(kind) or body.startswith(f"{kind}:")):
+            text = f"{kind}: {text}" if text else kind
+        return values.message(text)
+
+
+def gather(tests: list[str], cases: list[Element]) -> dict[str, list[Element]]:
+    groups: dict[str, list[Element]] = {}
+    for test, case in zip(tests, cases, strict=True):
+        groups.setdefault(test, []).append(case)
+    return groups
+
+
+def root_name(suite: Element) -> str | None:
+    return suite.getroottree().getroot().get("name")

@@ -1,0 +1,86 @@
+"""promptfoo's JSON. Repeats carry no mark of their own, so results with one definition are one test's trials."""
+
+import json
+import re
+from typing import Any
+
+from flakebook.ingest.parsing import records, sequences, values
+from flakebook.ingest.parsing.file import File
+from flakebook.ingest.parsing.ids import Namesakes
+from flakebook.ingest.parsing.report import Attempt, Options, Report, Rows
+
+_MARK = re.compile(r'"evalId"\s*:|"results"\s*:\s*\{\s*"version"\s*:\s*\d,\s*"timestamp"|"promptIdx"\s*:')
+_SUMMARY = re.compile(r'"results"\s*:\s*\{')
+_PROVIDER_ERROR = 2  # of `failureReason`
+
+
+def recognises(file: File) -> bool:
+    # The summary is an object under "results", which a line of promptfoo's JSON Lines output lacks.
+    return file.head.startswith("{") and bool(_MARK.search(file.head) and _SUMMARY.search(file.head))
+
+
+def read(file: File, options: Options) -> Report:
+    rows, clock = Rows(), values.Clock()
+    problems: list[str] = []
+    with records.expecting("promptfoo's output"):
+        summary = file.json["results"]
+        tests: dict[tuple[int, str], list[dict[str, Any]]] = {}
+        for result in sorted(
+            summary["results"], key=lambda result: (int(result["promptIdx"]), int(result["testIdx"]))
+        ):
+            tests.setdefault((result["promptIdx"], _definition(result)), []).append(result)
+            if (result.get("response") or {}).get("cached"):
+                problems.append(
+                    "some replies came from promptfoo's cache, and are not new; run with --no-cache"
+                )
+        prompts: dict[str, list[int]] = {}
+        namesakes = Namesakes(problems)
+        for (column, _), results in tests.items():
+            # The id is that of promptfoo's JUnit report, which numbers the prompts of each provider.
+            first, provider = results[0], results[0]["provider"]
+            label = _inline(provider.get("label") or provider["id"])
+            if column not in prompts.setdefault(label, []):
+                prompts[label].append(column)
+            description = _inline(first.get("description") or first["testCase"].get("description"))
+            name = description or f"test {first['testIdx'] + 1}"
+            plain = f"[{label}] prompt {len(prompts[label])}::{name}"
+            test = namesakes.tell_apart(plain)
+            if test != plain or not description:
+                problems.append(
+                    "tests with no `description` of their own are named by position, "
+                    "so their ids can change between runs and may not match the JUnit report's"
+                )
+            rows.share(
+                model=records.text(provider.get("id")) or label,
+                started_at=clock.read(summary.get("timestamp")),
+            )
+            rows.add(test, *sequences.as_trials([sequences.ending([_attempt(each)]) for each in results]))
+    return Report(rows.columns(), problems, clock.zoneless)
+
+
+def _definition(result: dict[str, Any]) -> str:
+    case = result["testCase"]
+    # promptfoo adds variables of its own, which can differ from one repeat to the next.
+    given = {
+        name: value
+        for name, value in (case.get("vars") or result.get("vars") or {}).items()
+        if not name.startswith("__") and name not in ("_conversation", "sessionId")
+    }
+    return json.dumps([case.get("description"), given, case.get("assert")], sort_keys=True)
+
+
+def _attempt(result: dict[str, Any]) -> Attempt:
+    duration, grading = records.seconds(result.get("latencyMs"), 1000), result.get("gradingResult")
+    if not isinstance(result["success"], bool):
+        raise TypeError(f"success is {result['success']!r:.40}, not true or false")
+    if result["success"]:
+        return Attempt("passed", None, duration, score=records.number(result.get("score")))
+    said = values.message(records.text(result.get("error") or (grading or {}).get("reason")))
+    if result.get("failureReason") == _PROVIDER_ERROR or not grading:
+        return Attempt("error", said, duration)  # its score of 0 is no judge's opinion
+    return Attempt("failed", said, duration, score=records.number(result.get("score")))
+
+
+def _inline(text: Any) -> str:
+    line = " ".join(records.text(text).split())
+    return line if len(line) <= 512 else f"{line[:509]}..."

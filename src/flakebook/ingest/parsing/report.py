@@ -1,0 +1,125 @@
+"""What every reader takes and returns, and a builder that keeps a plain pass cheap."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flakebook.history import table
+
+UNKNOWN_FORMAT = "not a test report in a known format"
+
+
+class NeedsOtherFormat(str):
+    """A problem that a report of the same job in the runner's other format would cure."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `load` that readers need."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # the table's name -> the file's
+    log_pattern: re.Pattern[str] | None = None
+
+
+class Coded:
+    """A column that is mostly one value, kept as each row's position in `values`."""
+
+    def __init__(self, length: int, usual: Any) -> None:
+        self.values = [usual]
+        self.codes = np.zeros(length, dtype="int32")
+
+    def put(self, rows: slice, value: Any) -> None:
+        """Give one value to a stretch of rows."""
+        self.codes[rows] = len(self.values)
+        self.values.append(value)
+
+    def put_each(self, rows: Sequence[int], values: Sequence[Any]) -> None:
+        self.codes[rows] = np.arange(len(values)) + len(self.values)
+        self.values += values
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.values.__getitem__, self.codes)
+
+
+@dataclass
+class Report:
+    """One file's attempts.
+
+    Attributes:
+        columns: Columns of the table, of equal length, as lists, `Coded` or `pd.Categorical`. None is null.
+            `test` and `outcome` are required. Only a file that is a history in itself gives `run`.
+        problems: What was repaired, guessed or left out.
+        zoneless: Whether any `started_at` had no zone.
+        remembered: For a stored history, the (source, problem) noted when it was collected. Otherwise None.
+        format: Set by `readers.read`: the place of the format in `RICHEST_FIRST`.
+    """
+
+    columns: dict[str, Any]
+    problems: list[str] = field(default_factory=list)
+    zoneless: bool = False
+    remembered: list[tuple[str, str]] | None = None
+    format: int = 0
+
+    def __len__(self) -> int:
+        return len(self.columns["test"])
+
+
+class Attempt(NamedTuple):
+    outcome: str
+    message: str | None = None
+    duration_s: float | None = None
+    trial: int = 1
+    attempt: int = 1
+    inferred: bool = False
+    blocking: bool = True
+    score: float | None = None
+    recorded: bool | None = None  # true for a recipe's own record, which outranks any other account
+
+
+class Rows:
+    """Builds a report's columns. Nearly all rows are plain passes, so only departures from that are stored."""
+
+    def __init__(self) -> None:
+        self._tests: list[str] = []
+        self._durations: list[float | None] = []
+        self._departures: list[tuple[Any, ...]] = []  # the row, the verdict, and the fields of an Attempt
+        self._shared: list[tuple[int, dict[str, Any]]] = []
+
+    def share(self, **values: Any) -> None:
+        """Give these columns (`started_at`, `job`, `model`...) to every row added until the next call."""
+        self._shared.append((len(self._tests), values))
+
+    def add_pass(self, test: str, duration_s: float | None) -> None:
+        """Add a test that passed at its only attempt."""
+        self._tests.append(test)
+        self._durations.append(duration_s)
+
+    def add_passes(self, tests: list[str], durations: list[float | None]) -> None:
+        self._tests += tests
+        self._durations += durations
+
+    def add(self, test: str, attempts: Sequence[Attempt], verdict: str | None) -> None:
+        for attempt in attempts:
+            self._departures.append((len(self._tests), verdict, *attempt))
+            self.add_pass(test, attempt.duration_s)
+
+    def columns(self) -> dict[str, Any]:
+        length = len(self._tests)
+        usual = table.DEFAULTS | {"outcome": "passed", "verdict": "passed"}
+        columns = {name: Coded(length, "passed") for name in ("outcome", "verdict")}
+        if self._departures:
+            rows, *fields = map(list, zip(*self._departures, strict=True))
+            for name, cells in zip(("verdict", *Attempt._fields), fields, strict=True):
+                if name != "duration_s" and cells.count(usual.get(name)) < len(cells):
+                    columns.setdefault(name, Coded(length, usual.get(name))).put_each(rows, cells)
+        ends = [start for start, _ in self._shared[1:]] + [length]
+        for (start, values), end in zip(self._shared, ends, strict=False):
+            for name, value in values.items():
+                if value is not None:
+                    if name not in columns:
+                        columns[name] = Coded(length, usual.get(name))
+                    columns[name].put(slice(start, end), value)
+        return {"test": self._tests, "duration_s": self._durations, **columns}

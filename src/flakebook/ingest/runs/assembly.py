@@ -1,0 +1,139 @@
+"""Joins reports into one table. Text becomes integer codes as each file arrives, so memory stays small."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from flakebook.history import table
+from flakebook.ingest.files.finding import Found
+from flakebook.ingest.parsing.masking import mask
+from flakebook.ingest.parsing.report import Coded, Report
+from flakebook.ingest.runs.naming import short_names
+from flakebook.ingest.runs.places import Place
+
+_TYPES = table.TYPES | {"recorded": "bool"}
+
+
+@dataclass
+class Added:
+    """A file that was read.
+
+    Attributes:
+        format: Its format's place in order of detail, from 0 for the richest.
+        whole_history: Whether it names its own runs.
+        stored: Whether it is a part of a stored history.
+        loose: Whether it is a run by itself, only because it is in no run's folder.
+    """
+
+    path: Path
+    source: str
+    format: int
+    whole_history: bool
+    stored: bool
+    loose: bool
+    zoneless: bool
+    problems: list[str]
+
+    def left_out(self, cause: str) -> None:
+        """None of its rows are in the table, so nothing else needs saying of it."""
+        self.problems, self.zoneless = [cause], False
+
+
+class Assembly:
+    """`files` are those added so far. After `finish`, `unnamed` holds the runs that only a path names."""
+
+    def __init__(self) -> None:
+        self.files: list[Added] = []
+        self.unnamed: set[str] = set()
+        self._starts = [0]  # of each file's rows, and of the next file's
+        self._facts: list[dict[str, Any]] = []  # each file's code or value for the columns that it lacks
+        self._pieces: dict[str, dict[int, NDArray[Any]]] = {name: {} for name in _TYPES}  # by first row
+        # Looking up a new value gives it the next code. -1 is pandas' code for null.
+        self._codes: dict[str, dict[Any, int]] = {
+            name: defaultdict(count().__next__, {None: -1}) for name in (*table.TEXT, "started_at")
+        }
+
+    def add(self, report: Report, found: Found, place: Place) -> None:
+        columns = report.columns
+        facts = table.DEFAULTS | place.facts | {"run": place.run, "source": found.source}
+        # A file that names its own runs is a history in itself. Any other gives way to what is said of it.
+        if not (whole := "run" in columns):
+            facts["job"] = place.job or facts["job"]
+            columns = {name: column for name, column in columns.items() if name not in place.facts}
+            if place.job and "job" in columns:
+                columns["job"] = [_within(place.job, job) for job in columns["job"]]
+        for name in columns.keys() & _TYPES.keys():
+            self._pieces[name][len(self)] = self._encode(name, columns[name])
+        self._facts.append(
+            {name: self._code(name, facts.get(name)) for name in _TYPES if name not in columns}
+        )
+        zoneless = report.zoneless if "started_at" in columns else place.zoneless
+        loose = not whole and place.run == found.path
+        stored = report.remembered is not None
+        self.files.append(
+            Added(found.path, found.source, report.format, whole, stored, loose, zoneless, report.problems)
+        )
+        self._starts.append(len(self) + len(report))
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def finish(self) -> pd.DataFrame:
+        """The table, with `file` (the row's position in `files`) and `recorded` (by a recipe). Call it once."""
+        lengths = np.diff(self._starts)
+        columns: dict[str, Any] = {"file": np.arange(len(lengths), dtype="int32").repeat(lengths)}
+        for name in _TYPES:
+            values = list(self._codes.get(name, ()))[1:]
+            # Most columns have few values, and a byte for each code spares much of the memory.
+            kind = np.min_scalar_type(-1 - len(values)) if name in self._codes else _TYPES[name]
+            column = np.array([facts.get(name, 0) for facts in self._facts], dtype=kind).repeat(lengths)
+            for start, piece in self._pieces.pop(name).items():
+                column[start : start + len(piece)] = piece
+            if name == "started_at":
+                columns[name] = pd.array([*values, None], dtype=table.TYPES[name])[column]
+            elif name == "test":
+                # A key can be a test's parameter. A stored id is masked already, and may meet its twin here.
+                masked = np.array([mask(test, keep_distinct=True) for test in values], dtype=object)
+                codes, tests = pd.factorize(masked)
+                columns[name] = pd.Categorical.from_codes(
+                    codes.astype(kind)[column], pd.Index(tests, dtype=object)
+                )
+            elif name in table.TEXT:
+                names = self._run_names(values) if name == "run" else values
+                columns[name] = pd.Categorical.from_codes(column, pd.Index(names, dtype=object))
+            else:
+                columns[name] = column
+        return pd.DataFrame(columns, copy=False)
+
+    def _code(self, name: str, value: Any) -> Any:
+        return self._codes[name][value] if name in self._codes else value
+
+    def _encode(self, name: str, column: Sequence[Any] | Coded | pd.Categorical) -> NDArray[Any]:
+        if isinstance(column, Coded):
+            return np.take(self._encode(name, column.values), column.codes)
+        if isinstance(column, pd.Categorical):
+            null = [table.DEFAULTS.get(name)] if column.isna().any() else []  # last, for code -1
+            encoded: NDArray[Any] = self._encode(name, [*column.categories, *null])[column.codes]
+            return encoded
+        if name in self._codes:
+            return np.fromiter(map(self._codes[name].__getitem__, column), "int32", len(column))
+        return np.array(column, dtype=_TYPES[name])
+
+    def _run_names(self, runs: list[str | Path]) -> list[str]:
+        stated = [run for run in runs if isinstance(run, str)]
+        paths = [run for run in runs if isinstance(run, Path)]
+        names = short_names(paths, {file.path for file in self.files}, taken=stated)
+        self.unnamed = set(names.values())
+        return [run if isinstance(run, str) else names[run] for run in runs]
+
+
+def _within(outer: str, job: str) -> str:
+    """A job that a report names, such as a browser, inside the job that the report came from."""
+    return outer if job in (outer, table.DEFAULTS["job"]) else f"{outer}/{job}"

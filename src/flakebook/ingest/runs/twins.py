@@ -1,0 +1,93 @@
+"""Two reports of one job in two formats count once."""
+
+from collections import defaultdict
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from flakebook.history.table import RESULT
+from flakebook.ingest.files.finding import Found
+from flakebook.ingest.parsing.report import NeedsOtherFormat
+from flakebook.ingest.runs.assembly import Added
+
+_SAME_START = pd.Timedelta(seconds=10)
+
+
+def stem(found: Found) -> Path:
+    """`results.xml` and `results.reportlog.jsonl` have one stem."""
+    return found.path.parent / found.path.name.split(".")[0]
+
+
+def count_once(rows: pd.DataFrame, files: list[Added]) -> pd.DataFrame:
+    """For each test, keep the format with a recipe's records, or else the most attempts, or else the most detail."""
+    if len({file.format for file in files if not file.whole_history}) < 2:
+        return rows
+    _join_loose_files(rows, files)
+    ranks = np.array([file.format for file in files])[rows["file"]]
+    reports = ~np.array([file.whole_history for file in files])[rows["file"]]
+    part = rows.loc[reports, [*RESULT, "recorded"]].assign(format=ranks[reports])
+    part["attempts"] = part.groupby([*RESULT, "format"])["format"].transform("size")
+    best = part.sort_values(["recorded", "attempts", "format"], ascending=[False, False, True])
+    losers = best.index[best["format"] != best.groupby(RESULT)["format"].transform("first")]
+    kept = rows.drop(losers).reset_index(drop=True)
+    left = set(kept["file"].unique())
+    for position, count in rows.loc[losers, "file"].value_counts().items():
+        file = files[position]
+        if position in left:
+            file.problems = [each for each in file.problems if not isinstance(each, NeedsOtherFormat)]
+            file.problems.append(
+                f"{count:,} of its results are also in another format, and were counted once"
+            )
+        else:
+            file.left_out("another format reports the same job, so it was counted once")
+    return kept
+
+
+def _join_loose_files(rows: pd.DataFrame, files: list[Added]) -> None:
+    """Each loose file is a run, unless it is plainly another format's account of its neighbour's run."""
+    positions = rows.groupby("file").indices
+    tests, runs = rows["test"].cat.codes.to_numpy(), rows["run"].cat.codes.to_numpy().copy()
+    for a, b in sorted(_neighbours(files, rows.groupby("file")["started_at"].min())):
+        ours, theirs = set(tests[positions[a]]), set(tests[positions[b]])
+        if 2 * len(ours & theirs) > min(len(ours), len(theirs)):
+            runs[positions[b]] = runs[positions[a][0]]
+    rows["run"] = pd.Categorical.from_codes(runs, dtype=rows["run"].dtype).remove_unused_categories()
+
+
+def _neighbours(files: list[Added], starts: pd.Series) -> set[tuple[int, int]]:
+    """Loose files in two formats that have one name, or that began together and are their formats' only files."""
+    folders: dict[Path, dict[int, Added]] = defaultdict(dict)
+    for position, file in enumerate(files):
+        if file.loose:
+            folders[file.path.parent][position] = file
+    pairs = set()
+    for members in folders.values():
+        for group in _by_name(members):
+            pairs |= {(a, b) for a, b in combinations(group, 2) if files[a].format != files[b].format}
+        if len({file.format for file in members.values()}) == len(members):
+            gaps = {(a, b): starts[a] - starts[b] for a, b in combinations(members, 2)}
+            pairs |= {pair for pair, gap in gaps.items() if pd.isna(gap) or abs(gap) <= _SAME_START}
+    return pairs
+
+
+def _by_name(files: dict[int, Added]) -> list[list[int]]:
+    """Groups of files whose names differ only by words for formats, as do run.1.junit.xml and run.1.json.
+
+    A word that tells apart two files of one format, such as `monday`, is no word for a format.
+    """
+    names = {}
+    alike: dict[tuple[tuple[str, ...], int], list[set[str]]] = defaultdict(list)
+    for position, file in files.items():
+        first, *rest = file.path.name.split(".")
+        core = (first, *(part for part in rest if not part.isalpha()))
+        names[position] = core, set(rest[:-1])
+        alike[core, file.format].append(names[position][1])
+    telling: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for (core, _), each in alike.items():
+        telling[core] |= set.union(*each) - set.intersection(*each)
+    groups = defaultdict(list)
+    for position, (core, words) in names.items():
+        groups[core, frozenset(words & telling[core])].append(position)
+    return list(groups.values())

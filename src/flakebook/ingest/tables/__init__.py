@@ -1,0 +1,1 @@
+"""What the cells of a table mean, whether it came as CSV, JSON Lines or Parquet."""

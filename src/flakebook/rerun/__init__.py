@@ -1,0 +1,1 @@
+"""The parts that run the user's tests: two commands, and the scratch checkout that they share."""

@@ -1,0 +1,226 @@
+"""The report's opening, built in-process: the steps, the backtest and the summary."""
+
+import shlex
+
+import lxml.html
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from support.command import flakebook
+from support.histories import drawn, written
+
+import flakebook as fb
+from flakebook.advice import backtest, plan, quarantining
+from flakebook.advice.votes import votes_per_test
+from flakebook.analysis import suspects
+from flakebook.analysis.runs import runs
+from flakebook.datasets.samples import truth
+from flakebook.display import snippets
+from flakebook.report import opening
+
+
+def steps(history):
+    return {row["test"].rpartition("::")[2]: row["step"] for row in plan.actions(history).to_dict("records")}
+
+
+def test_the_sample_gets_the_steps_that_were_planted():
+    history = fb.sample()
+    found = steps(history)
+    assert list(found)[:2] == ["test_cancels_order", "test_outage_is_urgent"]
+    assert found["test_cancels_order"] == found["test_outage_is_urgent"] == "fix"
+    assert found["test_return_window"] == "quarantine"
+    assert found["test_delivery_date"] == "release"
+    assert "test_hands_off" not in found
+    assert plan.actions(history)["saves"].is_monotonic_decreasing
+    assert all(f"`{name}`" in opening.markdown(history) for name in found)
+
+
+def test_each_rate_gets_the_cheapest_step_that_works():
+    # Three attempts are enough up to 17%, a vote is affordable up to 19%, and five attempts are enough up to 34%.
+    rates = {"mild": 0.05, "worse": 0.177, "bad": 0.28, "hopeless": 0.45, "steady": 0}
+    found = plan.actions(drawn(rates, runs=6000)).set_index("test")
+    assert found["step"].to_dict() == {
+        "hopeless": "quarantine",
+        "bad": "retry",
+        "worse": "vote",
+        "mild": "retry",
+    }
+    assert found.loc[["mild", "bad"], "n"].tolist() == [2, 5]
+
+
+def test_a_step_that_has_been_taken_is_not_asked_for_again():
+    before = "F P P P P P P P P P " * 10
+    assert steps(written({"a": before})) == {"a": "retry"}
+    assert steps(written({"a": before + "FP P P P P P P P P P " * 2})) == {}
+
+    # Two attempts were not enough, and only the reds since then are the evidence for a third.
+    found = plan.actions(written({"a": before + ("FF " + "P " * 9 + "FP " + "P " * 9) * 3})).iloc[0]
+    assert found[["step", "attempts_now", "n", "reds", "runs"]].tolist() == ["retry", 2, 3, 3, 69]
+
+
+def test_a_vote_that_has_been_enlarged_is_not_asked_for_again():
+    def voted(*parts):
+        rng, rows, run = np.random.default_rng(3), [], 0
+        for k, n, count in parts:
+            for _ in range(count):
+                run, made = run + 1, []
+                while sum(made) < k and made.count(False) <= n - k:
+                    made.append(rng.random() >= 0.15)
+                verdict = "passed" if sum(made) == k else "failed"
+                outcomes = enumerate(np.where(made, "passed", "failed"), 1)
+                rows += [(run, "a", trial, outcome, verdict) for trial, outcome in outcomes]
+        return fb.History(pd.DataFrame(rows, columns=["run", "test", "trial", "outcome", "verdict"]))
+
+    advice = plan.actions(voted((4, 5, 300))).iloc[0]
+    assert advice["step"] == "vote"
+    assert steps(voted((4, 5, 300), (int(advice["k"]), int(advice["n"]), 20))) == {}
+
+
+def test_one_odd_red_does_not_wipe_out_the_others():
+    history = written({"a": ("FF " + "P " * 8 + "FP ") * 10 + "F P FP"})
+    assert plan.actions(history)[["reds", "runs"]].to_numpy().tolist() == [[10, 103]]
+
+
+def test_a_slow_test_gets_time_and_not_more_calls():
+    seconds = np.random.default_rng(0).lognormal(np.log(20), 0.35, 400)
+    history = written(
+        {"a": " ".join(np.where(seconds > 30, "F", "P"))},
+        duration_s=seconds.clip(max=30),
+        message=np.where(seconds > 30, "Failed: Timeout (>30.0s) from pytest-timeout.", None),
+    )
+    found = plan.actions(history).iloc[0]
+    assert found["step"] == "timeout"
+    assert found["suggested"] == pytest.approx(20 * np.exp(0.35 * 3.09), rel=0.15)
+
+
+def test_a_rate_limited_test_is_not_blamed_on_its_prompt():
+    history = written({"a": "F P F P P " * 20}, message=["openai.RateLimitError: Error code: 429"] * 100)
+    assert steps(history) == {"a": "errors"}
+    assert votes_per_test(history, **plan.VOTE)["obstacle"].tolist() == ["provider"]
+
+
+def test_errors_that_are_retried_already_do_not_size_the_retries():
+    rows = written({"a": "EP EP EP EEP P P P P P F " * 20}).attempts
+    messages = {"error": "openai.RateLimitError: Error code: 429", "failed": "AssertionError: wrong"}
+    found = plan.actions(fb.History(rows.assign(message=rows["outcome"].map(messages)))).iloc[0]
+    assert found[["step", "attempts_now", "n", "signature"]].tolist() == ["retry", 1, 3, messages["failed"]]
+    assert found["draw_rate"] == pytest.approx(1 / 6)
+
+
+def test_the_headline_shows_recent_builds_and_the_part_that_a_regression_played():
+    assert "That is 12 of 120 (95% interval 5.3%–16.8%), and 0 of the last 40." in opening.markdown(
+        written({"a": "F P P P P " * 12 + "FP P P P P " * 12})
+    )
+    history = written({"a": "P " * 100 + "F P " * 20, "b": "P P P F P P P " * 20})
+    assert "A test that has got worse failed in 20 of the 37." in opening.markdown(history)
+
+
+def step(test, kind, k=np.nan, n=np.nan, fail_rate=0.25):
+    return {"test": test, "step": kind, "k": k, "n": n, "draw_rate": fail_rate}
+
+
+def test_the_replay_agrees_with_playing_out_every_attempt():
+    rates = {"a": 0.3, "b": 0.25, "c": 0.4, "d": 0.2}
+    history = drawn(rates, runs=900, attempts=2, seed=1)
+    rules = {"a": (1, 3), "b": (4, 6)}
+    chosen = [step("a", "retry", 1, 3, 0.3), step("b", "vote", 4, 6), step("c", "quarantine")]
+    found = backtest.score(history, pd.DataFrame(chosen), since=600)
+
+    rng, repeats, reds, calls = np.random.default_rng(2), 200, 0, 0
+    later = history.attempts.query("run >= 'r0600'")
+    for _, run in later.groupby("run"):
+        record = {test: list(rows["outcome"] == "passed") for test, rows in run.groupby("test")}
+        for _ in range(repeats):
+            red = not record["d"][-1]
+            calls += len(record["c"]) + len(record["d"])
+            for test, (k, n) in rules.items():
+                made = list(record[test])
+                while sum(made) < k and made.count(False) <= n - k:
+                    made.append(rng.random() >= rates[test])
+                red |= sum(made) < k
+                calls += len(made)
+            reds += red
+    assert found.builds == 300
+    assert found.totals.loc["red", "before"] == later.query("verdict == 'failed'")["run"].nunique()
+    assert found.totals.loc["calls", "before"] == len(later)
+    assert found.totals.loc["red", "after"] == pytest.approx(reds / repeats, abs=1.5)
+    assert found.totals.loc["calls", "after"] == pytest.approx(calls / repeats, abs=6)
+
+
+def test_the_replay_cannot_see_the_later_runs_and_counts_what_quarantine_hides():
+    history = drawn({"a": [0.45] * 270 + [1] * 30, "b": [0] * 200 + [0.3] * 100}, runs=300)
+    found = backtest.backtest(history)
+    assert found.steps[["test", "step"]].to_numpy().tolist() == [["a", "quarantine"]]
+    assert found.missed == pytest.approx(30, abs=3)
+    assert (
+        found.totals.loc["red", "after"]
+        == (history.attempts.query("test == 'b'")["outcome"] == "failed").sum()
+    )
+
+
+def test_retries_do_not_rescue_a_broken_test():
+    history = written({"a": "P " * 60 + "F " * 20})
+    found = backtest.score(history, pd.DataFrame([step("a", "retry", 1, 3, 0.1)]), since=60)
+    assert found.totals["after"].to_dict() == {"red": 20, "chance": 0, "calls": 60}
+
+
+def test_names_stay_text_in_the_summary_and_in_commands():
+    name = "<img src=x> ``` @team *$(id)* {a}'"
+    history = written({f"test_a.py::{name}": "F " * 12}, message=[f"ValueError: {name}"] * 12)
+    page = lxml.html.fromstring(MarkdownIt("commonmark").render(opening.markdown(history)))
+    assert page.xpath("//h3/code/text()") == [name]
+    assert not page.xpath("//img | //em")
+    assert shlex.split(page.xpath("//pre/code/text()")[0]) == ["pytest", f"test_a.py::{name}"]
+    assert not lxml.html.fromstring(opening.html(history)).xpath("//img")
+
+
+@pytest.mark.parametrize(
+    ("tests", "sentence"),
+    [
+        ({"a": "F", "b": "FP"}, "A backtest needs 30 runs"),
+        ({"a": "P " * 40}, "No first attempt failed in 40 runs"),
+        ({"a": "S " * 40}, "No build can be judged"),
+        ({"a": "FP P P P " * 10}, "25% of green builds were bought by retries"),
+        ({"a": "F P P P P P P P P P " * 9}, "10% of builds went red by chance"),
+    ],
+)
+def test_a_thin_history_gets_sentences(tests, sentence):
+    text = lxml.html.fromstring(opening.html(written(tests))).text_content()
+    assert sentence in text
+    assert "name no commits" in text
+    assert "nan" not in text.lower().split()
+
+
+def test_the_summary_may_not_be_the_page(tmp_path):
+    done = flakebook("report", "--summary", "report.html", cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_the_commits_listed_for_a_regression_hold_the_planted_one():
+    history, planted = fb.sample(), truth()["tests"]
+    main = list(runs(history).query("branch == 'main'")["commit"].unique())
+    fixes = plan.actions(history).query("step == 'fix'")
+    assert set(fixes["status"]) == {"broken", "worsened"}
+    for fix in fixes.itertuples():
+        culprit = main.index(planted[fix.test]["commit"])
+        assert main.index(fix.good_commit) < culprit <= main.index(fix.bad_commit)
+
+
+def test_a_new_model_is_suspected_only_where_it_was_the_cause():
+    history = fb.sample()
+    found = suspects.around_change(history, quarantining.regressions(history)).set_index("test")
+    assert found["new_model"].dropna().to_dict() == {
+        "tests.test_extract::test_currency_code": "chat-small-2026-06"
+    }
+    commands = [snippets.bisect(row).text for row in found.reset_index().to_dict("records")]
+    assert ["--history" in command for command in commands] == found["new_model"].isna().tolist()
+
+
+def test_a_break_just_after_chance_failures_keeps_its_commit_in_range():
+    commits = [f"{n:07x}" for n in range(80)]
+    history = written({"a": "P P P P F " * 11 + "P P P F F " + "F " * 20}, commit=commits)
+    fix = plan.actions(history).iloc[0]
+    assert commits.index(fix["good_commit"]) == 57
+    assert 60 <= commits.index(fix["bad_commit"]) < 65

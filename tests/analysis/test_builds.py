@@ -1,0 +1,67 @@
+"""Red builds by chance, on histories whose truth is known."""
+
+import pandas as pd
+import pytest
+from support.histories import drawn, written
+
+import flakebook as fb
+from flakebook.analysis import builds, chance_reds, jobs
+from flakebook.datasets import samples
+
+
+def joined(**jobs):
+    return fb.History(pd.concat(history.attempts.assign(job=job) for job, history in jobs.items()))
+
+
+def test_retries_and_doubled_jobs_are_predicted():
+    one, two = (drawn(dict.fromkeys("abc", 0.25), runs=1500, attempts=2, seed=seed) for seed in (1, 2))
+    for history, draws in [(one, 3), (joined(model=one, coverage=two), 6)]:
+        found = chance_reds.forecast(history, periods=2).iloc[0]
+        assert found[["predicted", "rate"]].tolist() == pytest.approx(
+            [1 - (1 - 0.25**2) ** draws] * 2, abs=0.04
+        )
+
+
+def test_a_period_plays_no_part_in_its_own_prediction():
+    found = chance_reds.forecast(written({"a": "P " * 20 + "F P " * 10})).iloc[0]
+    assert (found["predicted"], found["rate"]) == (0, 0.5)
+
+
+def test_failing_together_gives_fewer_reds_than_predicted():
+    found = chance_reds.forecast(written(dict.fromkeys("ab", "F P P P " * 10))).iloc[0]
+    assert (found["predicted"], found["rate"]) == (1 - 0.75**2, 0.25)
+
+
+def test_quarantine_and_won_votes_spend_nothing():
+    quarantined = written({"a": "F P " * 20}, blocking=[True] * 20 + [False] * 20)
+    won = written({"b": "F P " * 20}, verdict=["passed"] * 40)
+    found = chance_reds.forecast(joined(one=quarantined, two=won)).iloc[0]
+    assert (found["predicted"], found["reds"], found["runs"]) == (0, 0, 20)
+
+
+def test_broken_tests_are_not_charged_even_once_mended():
+    history = written({"mended": "P " * 20 + "F " * 6 + "P " * 34, "dead": "F " * 60, "flake": "F P P " * 20})
+    assert chance_reds.spenders(history)[["test", "reds", "alone"]].values.tolist() == [["flake", 20, 20]]
+    assert builds.outcomes(history)["cause"].value_counts().to_dict() == {"broken": 40, "chance": 20}
+
+
+def test_spenders_count_the_last_builds_and_shared_reds():
+    history = written({"a": "F P P P " * 10, "b": "F P F P " * 10})
+    found = chance_reds.spenders(history, last=20)[["test", "reds", "alone", "rate"]]
+    assert found.values.tolist() == [["b", 10, 5, 0.5], ["a", 5, 0, 0.25]]
+
+
+def test_shards_are_not_repeats():
+    assert jobs.doubled(joined(one=written({"a": "P P"}), two=written({"b": "P P"}))).empty
+
+
+def test_the_sample_s_planted_truth():
+    history, truth = fb.sample(), samples.truth()
+    again = jobs.doubled(history)
+    assert set(again["run"]) == set(truth["doubled"]["runs"])
+    assert set(zip(again["job"], again["repeats"], strict=True)) == {("model-coverage", "model")}
+    assert (builds.outcomes(history)["cause"] == "incident").sum() > 10
+    charged = set(chance_reds.spenders(history)["test"])
+    assert "tests.test_answers::test_return_window" in charged
+    assert "tests.test_answers::test_hides_prompt" not in charged  # it fails only in outages
+    assert "tests.test_tools::test_cancels_order" not in charged  # broken on main, and on branches from it

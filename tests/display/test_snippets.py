@@ -1,0 +1,129 @@
+"""The plan's snippets, pasted into empty projects and run by the real runners."""
+
+import shlex
+import subprocess
+
+import numpy as np
+import pytest
+from support import project, vitest
+
+import flakebook as fb
+from flakebook.display import snippets
+
+NUMBERS = {
+    "retry": {"k": 1, "n": 3},
+    "vote": {"k": 4, "n": 6},
+    "timeout": {"suggested": 77},
+    "quarantine": {"fail_rate": 0.25},
+    "release": {},
+    "errors": {},
+}
+# What each step makes of a test that always fails: its attempts, its trials, and whether it blocks.
+EFFECTS = {"retry": (3, 1, True), "vote": (1, 3, True), "quarantine": (1, 1, False), "release": (1, 1, True)}
+
+
+def snippet(test, step):
+    return snippets.for_step({"test": test, "step": step, "k": np.nan, "n": np.nan} | NUMBERS[step]).text
+
+
+def effect(history, name):
+    rows = history.attempts[history.attempts["test"].str.contains(name, regex=False)]
+    return rows["attempt"].max(), rows["trial"].max(), rows["blocking"].all()
+
+
+def test_pytest_snippets_do_what_their_steps_say(tmp_path):
+    pasted = [
+        snippet(f"tests.test_desk.TestDesk::test_{step}", step).replace(": ...", ": assert False")
+        for step in EFFECTS
+    ]
+    slow = snippet("tests.test_desk::test_timeout", "timeout").replace(": ...", ": time.sleep(0.3)")
+    suite = project.Project(tmp_path).plug("quarantine", "k_of_n")
+    suite.write("test_desk.py", "\n\n".join(["import time, pytest", *pasted]))
+    suite.write("test_slow.py", f"import time, pytest\n{slow}\ndef test_unmarked(): time.sleep(30)")
+    assert (
+        suite.run("test_slow.py", "--timeout=0.1", plugins=["timeout"]).cases["test_timeout"].verdict
+        == "passed"
+    )
+    history = fb.load(suite.run("test_desk.py", plugins=["rerunfailures"]).report)
+    assert {step: effect(history, f"test_{step}") for step in EFFECTS} == EFFECTS
+
+
+def test_a_pytest_snippet_for_one_case_leaves_the_others_alone(tmp_path):
+    cases = [
+        snippet(f"tests.test_desk::test_label[{step}]", step).replace("(...,", f'("{step}",')
+        for step in ("retry", "vote", "quarantine")
+    ]
+    marked = "\n".join(["import pytest", '@pytest.mark.parametrize("x", ["plain",', *cases, "])"])
+    suite = project.Project(tmp_path).plug("quarantine", "k_of_n", "retry_transient")
+    suite.write("test_desk.py", marked + "\ndef test_label(x): assert False")
+    limited = snippet("test_call::test_errors", "errors").replace("lambda: ...", "call")
+    call = "faults = [ConnectionError()]\ndef call():\n    if faults: raise faults.pop()\n"
+    history = fb.load(suite.write("test_call.py", call + limited).run(plugins=["rerunfailures"]).report)
+    assert all(effect(history, f"[{step}]") == EFFECTS[step] for step in ("retry", "vote", "quarantine"))
+    assert effect(history, "[plain]") == (1, 1, True)
+    assert list(history.attempts.query("test == 'test_call::test_errors'")["outcome"]) == ["error", "passed"]
+
+
+def test_vitest_snippets_do_what_their_steps_say(tmp_path):
+    suite = vitest.Project(tmp_path, "5.1", "k-of-n.ts", "quarantine.ts", "retry-transient.ts")
+    head = 'import { test, vi } from "vitest";\nlet calls = 0;\n'
+    for step in NUMBERS:
+        body = {
+            "timeout": "await new Promise((done) => setTimeout(done, 300));",
+            "retry": "throw new Error(`call ${++calls}`);",
+        }.get(step, 'throw new Error("wrong");')
+        code = snippet(f'desk.test.ts::triage > "{step}"', step)
+        limit = "vi.setConfig({ testTimeout: 50 });\n" if step == "timeout" else ""
+        suite.write(f"{step}.test.ts", head + limit + code.replace("/* as now */", body))
+    checked = suite.typecheck()
+    assert checked.returncode == 0, checked.stdout
+
+    run = suite.run()
+    # Vitest's JUnit report does not number its own retries, so the test counts them.
+    assert run.cases['"retry"'].message.splitlines()[-1] == "call 3"
+    history = fb.load(run.report)
+    assert all(effect(history, f'"{step}"') == EFFECTS[step] for step in ("vote", "quarantine", "release"))
+    assert run.cases['"timeout"'].verdict == run.cases['"errors"'].verdict == "passed"
+
+
+def test_the_pytest_command_runs_that_test_and_no_other(tmp_path):
+    suite = project.Project(tmp_path).write(
+        "tests/model/test_desk.py",
+        """
+        import pytest
+        def test_refund(): pass
+        def test_refund_twice(): pass
+        class TestDesk:
+            @pytest.mark.parametrize("ticket", ["a", "it's $(a) b.c", "ab"])
+            def test_refund(self, ticket): pass
+        """,
+    )
+    tests = list(fb.load(suite.run().report).attempts["test"])
+    assert len(tests) == 5
+    for test in tests[0], tests[3]:
+        program, *arguments = shlex.split(snippets.run_alone(test))
+        assert program == "pytest"
+        assert list(fb.load(suite.run(*arguments).report).attempts["test"]) == [test]
+
+
+@pytest.mark.parametrize("version", ["3.2", "5.1"])
+def test_the_vitest_command_runs_that_test_and_no_other(version, tmp_path):
+    suite = vitest.Project(tmp_path, version)
+    suite.write(
+        "desk.test.ts",
+        """import { describe, test } from "vitest";
+        describe("desk", () => { test("costs $5 (net)", () => {}); test("costs $5 (net) twice", () => {}); });
+        test("costs $5 (net)", () => {});""",
+    )
+    test = "desk.test.ts::desk > costs $5 (net)"
+    words = subprocess.check_output(f"printf '%s\\n' {snippets.run_alone(test)}", shell=True, text=True)
+    assert words.splitlines()[:3] == ["npx", "vitest", "run"]
+    ran = fb.load(suite.run(*words.splitlines()[3:]).report).attempts.query("outcome == 'passed'")
+    assert list(ran["test"]) == [test]
+
+
+@pytest.mark.parametrize("test", ["com.acme.DeskTest::testRefund", "example.com/desk::TestRefund", "refund"])
+def test_another_runner_gets_settings_and_no_pytest_code(test):
+    assert snippet(test, "retry") == f"test: {test}\nretries: 2"
+    assert all("pytest" not in snippet(test, step) for step in NUMBERS)
+    assert "pytest" not in snippets.run_alone(test)

@@ -1,0 +1,124 @@
+import os
+import subprocess
+import sys
+
+import lxml.html
+import nbformat
+import pytest
+from support.command import flakebook
+from support.histories import drawn, written
+
+from flakebook.display import notebooks
+
+SUITE = """
+import os, random
+
+draws = random.Random(int(os.environ["RUN"]))
+
+def test_steady(): pass
+def test_always_fails(): assert "shipping" == "billing"
+def test_sampled(): assert draws.random() > 0.3
+"""
+
+
+def report(source, tmp_path, *options):
+    done = flakebook("report", *([source] if source else []), *options, "-o", tmp_path / "report.html")
+    assert done.returncode == 0, done.stderr
+    return lxml.html.parse(tmp_path / "report.html").getroot(), done.stderr
+
+
+def report_on(history, tmp_path):
+    history.attempts.to_csv(tmp_path / "history.csv", index=False)
+    return report(tmp_path / "history.csv", tmp_path)[0]
+
+
+def under(page, heading):
+    return page.xpath(f"//h2[.='{heading}']/following-sibling::div[1]//code[@class='fb-test']/text()")
+
+
+def test_thirty_real_pytest_runs_name_the_flaky_test_and_not_the_broken_one(tmp_path):
+    (tmp_path / "test_model.py").write_text(SUITE)
+    for run in range(30):
+        subprocess.run(
+            [
+                sys.executable,
+                "-m",
+                "pytest",
+                "-p",
+                "pytest_rerunfailures",
+                "--reruns=2",
+                f"--junitxml=reports/{run}/junit.xml",
+            ],
+            cwd=tmp_path,
+            env=os.environ | {"RUN": str(run), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+            capture_output=True,
+            check=False,
+        )
+    summary = tmp_path / "summary.md"
+    summary.write_text("From an earlier command")
+    page, progress = report(tmp_path / "reports", tmp_path, "--summary", summary)
+    assert summary.read_text(encoding="utf-8").startswith("From an earlier command\n# Flaky test report")
+    assert "1. Fix the regression in `test_always_fails`" in summary.read_text(encoding="utf-8")
+    assert "30 runs, 3 tests" in progress
+    assert under(page, "Flaky tests") == ["test_sampled"]
+    assert under(page, "Broken tests") == ["test_always_fails"]
+    assert "test_always_fails" not in page.get_element_by_id("retries").text_content()
+
+
+def test_the_samples_report_is_self_contained_and_says_simulated(tmp_path):
+    page, _ = report(None, tmp_path)
+    assert "simulated" in page.text_content()
+    assert "test_refund_is_billing" in under(page, "Flaky tests")
+    assert all(link.startswith(("#", "data:")) for link in page.xpath("//@src | //link/@href | //use/@href"))
+
+
+def test_names_and_messages_stay_text(tmp_path):
+    name = "<script>x()</script>$_^$ '{a}"
+    history = written({name: "FP P FFF P " * 10}, message=["<img src=x onerror=y()>"] * 40)
+    page = report_on(history, tmp_path)
+    assert under(page, "Flaky tests") == [name]
+    assert name in page.xpath("//svg//text/text()")
+    assert not page.xpath("//script | //img")
+
+
+@pytest.mark.parametrize(
+    ("history", "sentences"),
+    [
+        (written({"a": "F", "b": "P", "c": "FP"}), ["only 1 run."]),
+        (written({"a": "P " * 20}), ["No first attempt failed in 20 runs"]),
+        (written({"a": "S " * 12}), ["No test is flaky"]),
+        (drawn({"a": 0.2, "b": 1}, runs=60), ["name no commits", "show no retries"]),
+    ],
+    ids=["one run", "no failures", "only skips", "no commits or retries"],
+)
+def test_a_thin_history_gets_sentences_and_no_empty_output(history, sentences, tmp_path):
+    page = report_on(history, tmp_path)
+    assert all(sentence in page.text_content() for sentence in sentences)
+    assert all(table.xpath(".//td") for table in page.xpath("//table"))
+    assert all(
+        section.xpath(".//p[contains(@class, 'mathjax_ignore')] | .//figure")
+        for section in page.xpath("//section")
+    )
+    assert not [word for word in page.xpath("//p//text() | //td//text()") if "nan" in word.lower().split()]
+
+
+@pytest.mark.parametrize("content", [None, "", "<testsuite><testc"])
+def test_bad_input_gets_one_line_and_exit_2(content, tmp_path):
+    if content is not None:
+        (tmp_path / "junit.xml").write_text(content)
+    done = flakebook("report", "junit.xml", cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert "junit.xml" in done.stderr
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_written_notebooks_are_valid_and_edits_are_not_overwritten(tmp_path):
+    assert flakebook("notebooks", tmp_path).returncode == 0
+    for name in notebooks.sources():
+        notebook = nbformat.read(tmp_path / f"{name}.ipynb", as_version=4)
+        nbformat.validate(notebook)
+        assert notebook.metadata.kernelspec.name == "python3"
+    (tmp_path / "retries.ipynb").write_text("my work")
+    assert flakebook("notebooks", tmp_path).returncode == 2
+    assert (tmp_path / "retries.ipynb").read_text() == "my work"
+    assert flakebook("notebooks", tmp_path, "--force").returncode == 0
