@@ -17,6 +17,7 @@ def run(*command, cwd):
     return done
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("source", "python"), [("wheel", PYTHONS[0]), ("git", PYTHONS[-1])])
 def test_report_and_notebooks_work_outside_the_checkout(source, python, tmp_path):
     uv = program("uv")
@@ -35,6 +36,9 @@ def test_report_and_notebooks_work_outside_the_checkout(source, python, tmp_path
 
     run(installed / "flakebook", "report", cwd=tmp_path)
     assert "test_refund_is_billing" in (tmp_path / "report.html").read_text()
+
+    run(installed / "flakebook", "report", "--sample", "gptme", cwd=tmp_path)
+    assert "github.com/gptme/gptme, MIT" in (tmp_path / "report.html").read_text()
 
     written = run(installed / "flakebook", "notebooks", "mine", cwd=tmp_path).stdout.split()
     assert len(written) == len(list(ROOT.glob("notebooks/*.py")))

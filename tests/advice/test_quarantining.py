@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from support.histories import drawn, written
 
 import flakebook as fb
@@ -49,6 +50,7 @@ def test_a_released_test_is_no_longer_listed():
     assert quarantining.releases(written({"a": "F P P"}, blocking=[False, False, True])).empty
 
 
+@pytest.mark.slow
 def test_few_unfixed_tests_get_out_though_the_count_restarts_at_a_detected_change():
     rows = drawn({f"t{i}": 0.05 for i in range(400)}, runs=300).attempts.assign(blocking=False)
     released = set()

@@ -19,6 +19,7 @@ def step(culprit, before=0.0, after=1.0, seed=0, skip=(), log=None):
     return probe
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("counts", "most"), [({}, 70), ({"good": (20, 200), "bad": (30, 50)}, 38)])
 def test_is_as_often_right_as_it_claims(counts, most):
     culprits = list(range(1, 65)) * 4

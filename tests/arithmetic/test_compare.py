@@ -35,6 +35,7 @@ def test_fisher_agrees_with_scipy_and_with_counting(before, after):
     assert expected == pytest.approx(ways / comb(before[1] + after[1], total))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.02, 0.1, 0.5, 0.8])
 def test_looking_after_every_pair_keeps_both_risks(rate):
     assert 0 < exactly(rate, rate, 100)[0] <= 0.05
@@ -50,6 +51,7 @@ def test_each_e_value_has_a_mean_of_at_most_one_where_its_claim_is_false(n, m):
             assert (values * stats.binom.pmf(x, n, p) * stats.binom.pmf(y, m, q)).sum() <= 1 + 1e-9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.05, 0.4])
 def test_the_risks_hold_when_only_head_gains_runs(rate):
     rng = np.random.default_rng(0)

@@ -95,6 +95,7 @@ def test_reference_cases(healthy, broken, k, n, vote_calls, gate_calls, bound):
     assert follow(gate.decide, Fraction(str(broken)))[0] <= Fraction(5, 100)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("healthy", "drop", "miss"), list(product([0.8, 0.95, 0.99], [0.25, 0.4], [0.05, 0.1]))
 )
@@ -119,6 +120,7 @@ def test_design_is_the_smallest_vote(request):
         assert not ((binom.cdf(lost, n, healthy) * ROUNDING < false_alarm) & (misses * ROUNDING < miss)).any()
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(requests())
 def test_every_gate_keeps_its_promises(request):

@@ -43,6 +43,7 @@ def own(rows):
     return rows[~rows.cause.isin(others) & ~rows.branch.isin(TRUTH["breaking_branches"])]
 
 
+@pytest.mark.slow
 def test_the_script_reproduces_what_is_shipped():
     history, planted = make_sample.simulate()
     pd.testing.assert_frame_equal(history.attempts, fb.sample().attempts)

@@ -64,8 +64,9 @@ def test_a_pytest_snippet_for_one_case_leaves_the_others_alone(tmp_path):
     assert list(history.attempts.query("test == 'test_call::test_errors'")["outcome"]) == ["error", "passed"]
 
 
+@pytest.mark.slow
 def test_vitest_snippets_do_what_their_steps_say(tmp_path):
-    suite = vitest.Project(tmp_path, "5.1", "k-of-n.ts", "quarantine.ts", "retry-transient.ts")
+    suite = vitest.Project(tmp_path, "4", "k-of-n.ts", "quarantine.ts", "retry-transient.ts")
     head = 'import { test, vi } from "vitest";\nlet calls = 0;\n'
     for step in NUMBERS:
         body = {
@@ -106,7 +107,8 @@ def test_the_pytest_command_runs_that_test_and_no_other(tmp_path):
         assert list(fb.load(suite.run(*arguments).report).attempts["test"]) == [test]
 
 
-@pytest.mark.parametrize("version", ["3.2", "5.1"])
+@pytest.mark.slow
+@pytest.mark.parametrize("version", vitest.VERSIONS)
 def test_the_vitest_command_runs_that_test_and_no_other(version, tmp_path):
     suite = vitest.Project(tmp_path, version)
     suite.write(

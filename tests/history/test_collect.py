@@ -11,7 +11,7 @@ import pytest
 from support.command import flakebook
 
 import flakebook as fb
-from flakebook.history.store import parts
+from flakebook.history import database
 from flakebook.ingest import collecting
 
 KEY = ["run", "job", "test", "trial", "attempt"]
@@ -41,6 +41,7 @@ def into(tmp_path):
     return tmp_path / "it's [a] run=x" / "history"
 
 
+@pytest.mark.slow
 def test_every_column_of_the_sample_survives(tmp_path, into):
     sample = fb.sample().attempts
     sample.to_csv(tmp_path / "sample.csv", index=False)
@@ -164,6 +165,7 @@ def test_another_job_with_the_same_bare_results_is_not_taken_for_a_stored_one(tm
     assert sorted(stored([tmp_path / "mac.csv", into])["job"]) == ["linux", "mac"]
 
 
+@pytest.mark.slow
 def test_writers_at_once_store_each_run_once(tmp_path, into):
     for writer in range(3):
         for day in range(writer + 1, writer + 6):
@@ -174,6 +176,7 @@ def test_writers_at_once_store_each_run_once(tmp_path, into):
     assert len(stored(into)) == 14
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs resource limits and signals")
 @pytest.mark.parametrize(
     ("handling", "code"), [("SIG_IGN", 2), ("SIG_DFL", -signal.SIGXFSZ)], ids=["full", "killed"]
@@ -204,7 +207,7 @@ def test_a_damaged_or_later_part_stops_collect_and_is_listed_by_load(tmp_path, i
     duckdb.execute(f"""COPY (SELECT 1) TO '{later}' (KV_METADATA {{flakebook: '{{"version": 2}}'}})""")
     cases = [(later.read_bytes(), "upgrade"), (b"PAR1 cut short", "damaged|not a readable")]
     copy = f"""COPY (FROM read_parquet(?)) TO '{later}' (KV_METADATA {{flakebook: '{{"version": 1}}'}})"""
-    duckdb.execute(copy, [parts.literal(next(into.glob("*.parquet")))])  # with no list of problems
+    duckdb.execute(copy, [database.literal(next(into.glob("*.parquet")))])  # with no list of problems
     for content, cause in (*cases, (later.read_bytes(), "damaged")):
         (into / "part-000002-0.parquet").write_bytes(content)
         with pytest.raises(fb.InputError, match=f"part-000002.*({cause})"):

@@ -7,7 +7,7 @@ import support
 
 import flakebook as fb
 from flakebook.history import table
-from flakebook.ingest import loading
+from flakebook.ingest import reading
 
 
 @pytest.fixture(autouse=True)
@@ -116,7 +116,7 @@ def test_bad_files_are_listed_and_the_rest_load(capsys):
 
 def test_a_long_load_shows_progress_on_a_terminal(capsys, monkeypatch):
     reports("r/1.xml", "r/2.xml")
-    monkeypatch.setattr(loading.reading, "_PATIENCE_S", -1)
+    monkeypatch.setattr(reading, "_PATIENCE_S", -1)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("TTY_COMPATIBLE", "1")

@@ -2,6 +2,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 SCRIPT = """
 import sys, pandas as pd, flakebook as fb
 alone, forked = (fb.load(sys.argv[1], fork=fork) for fork in (False, True))
@@ -21,6 +23,7 @@ def test_forked_reading_gives_the_same_history(tmp_path):
     assert done.stdout.split() == ["79", "1"], done.stderr
 
 
+@pytest.mark.slow
 def test_an_archive_with_no_suffix_is_not_shared_between_processes(tmp_path):
     cases = "".join(f'<testcase classname="t" name="{number}"/>' for number in range(500))
     with zipfile.ZipFile(tmp_path / "artifact", "w") as archive:

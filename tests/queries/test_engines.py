@@ -136,6 +136,7 @@ def test_duckdb_runs_the_files_themselves_on_parquet(folder, same_rows):
         same_rows([connection.execute(text).df() for text in texts])
 
 
+@pytest.mark.slow
 def test_postgresql(folder, same_rows, psql):
     export, load = shown("reference/queries.md", "PostgreSQL")
     with chdir(folder), duckdb.connect() as connection:
@@ -146,6 +147,7 @@ def test_postgresql(folder, same_rows, psql):
     same_rows([pd.read_csv(io.StringIO(run(psql, input=text, **how))) for text in texts])
 
 
+@pytest.mark.slow
 def test_spark(folder, same_rows):
     if not importlib.util.find_spec("pyspark"):
         missing("pyspark is not installed: it is in the extra `warehouse`")

@@ -82,6 +82,7 @@ def passing(run):
     return {name for name, case in run.cases.items() if case.verdict == "passed"}
 
 
+@pytest.mark.slow
 def test_pytest_tries_again_only_where_waiting_can_help(tmp_path):
     project = Project(tmp_path).plug("k_of_n", "retry_transient").write("test_a.py", PYTEST)
     with Provider(SCRIPTS) as provider:

@@ -57,6 +57,7 @@ def test_the_count_decides_and_the_history_keeps_the_truth(tmp_path, version, wr
     assert [test.endswith("suite_gate") for test in reds(history)["test"]] == [True] * code
 
 
+@pytest.mark.slow
 def test_xdist_gives_one_verdict(tmp_path):
     result = gated(tmp_path).run("-n2", "-v", plugins=["xdist"], env={"WRONG": "7"})
     assert (result.code, result["suite_gate"].verdict) == (1, "failed")

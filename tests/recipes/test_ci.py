@@ -184,6 +184,7 @@ def test_the_guides_workflows_describe_their_runs(service, file, name, pull, bra
     assert list(row[["run", "job", "commit", "tree", "branch"]]) == expected
 
 
+@pytest.mark.slow
 def test_github_from_a_failing_test_to_the_stored_history(service):
     def upload(number, **how):
         return artifact(service, number, *github_job(service, "tests.yml", "test", **how))
@@ -233,6 +234,7 @@ def test_fetching_artifacts_that_have_no_run_json(service):
     assert "next time: 1" in service.shell(command, clone, status=1)
 
 
+@pytest.mark.slow
 def test_gitlab_keeps_retries_and_nodes_apart(service):
     config, api = recipe("gitlab/gitlab-ci.yml"), "https://gitlab.invalid/projects/1"
     assert config["test"]["artifacts"]["when"] == "always"
@@ -264,6 +266,7 @@ def test_gitlab_keeps_retries_and_nodes_apart(service):
     ]
 
 
+@pytest.mark.slow
 def test_circleci_keeps_reruns_and_nodes_apart(service):
     config, api = recipe("circleci/config.yml"), "https://circleci.com/api/v2"
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 from support import RECIPES, program
 from support.command import flakebook
@@ -13,6 +14,7 @@ from support.histories import written
 JOBS = yaml.safe_load((RECIPES / "github/dashboard.yml").read_text())["jobs"]
 
 
+@pytest.mark.slow
 def test_it_writes_a_summary_of_ten_tests_and_the_page_that_it_uploads(tmp_path):
     checkout, *steps, upload = JOBS["build"]["steps"]
     collecting = (RECIPES / "github/collect.yml").read_text()

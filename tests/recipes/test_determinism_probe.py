@@ -148,6 +148,7 @@ def test_the_real_servers_replies_still_give_the_recorded_result(run):
     assert found | {"probe_sha256": None} == run["result"] | {"probe_sha256": None}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("draw", "label", "verdict", "outcome", "workers"),
     [

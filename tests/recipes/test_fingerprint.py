@@ -158,6 +158,7 @@ def diff(a, b, name):
     return RECIPE["diff"](only(a, name), only(b, name))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name, cause, evidence",
     [
@@ -194,12 +195,14 @@ def test_requests_in_flight_together_are_load(local, ci):
     assert list(found) == [LOAD] and "requests overlap: False -> True" in found[LOAD]
 
 
+@pytest.mark.slow
 def test_workers_are_load_and_their_requests_are_kept(home, provider, local):
     busy = record(home, provider, "-n2", "-k", "test_same", plugins=["xdist"])
     assert len(busy["tests"]["test_desk.py::test_same"]["calls"]) == 1
     assert diff(local, busy, "test_same") == {LOAD: ["workers: 1 -> 2"]}
 
 
+@pytest.mark.slow
 def test_an_older_sdk_is_named(home, provider, local, tmp_path):
     now = version("openai")
     install = [program("uv"), "pip", "install", "-p", sys.executable, "--no-deps", "--target", tmp_path]
@@ -236,6 +239,7 @@ def command(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_identical_sides_have_no_cause(home, provider, local, command):
     code, text = command(only(local, ""), only(record(home, provider), ""))
     assert code == 0 and text.startswith("No cause found")
@@ -252,6 +256,7 @@ def test_bad_input_gets_one_line(local, command):
     assert code == 2 and "no test on both sides" in text
 
 
+@pytest.mark.slow
 def test_every_draw_of_a_vote_is_seen_and_a_spend_limit_is_not_taken_for_load(tmp_path):
     suite = """
     import pytest

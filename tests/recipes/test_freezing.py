@@ -57,6 +57,7 @@ def test_the_workflow_is_valid_and_its_required_job_has_no_secret():
     assert "secrets" not in json.dumps(JOBS["frozen"])
 
 
+@pytest.mark.slow
 def test_an_answer_from_capture_to_the_required_job(project):
     with Provider(RIGHT) as provider:
         for step, status in [("capture", "provisional"), ("certify", "certified")]:
@@ -83,6 +84,7 @@ def test_an_answer_from_capture_to_the_required_job(project):
     assert len(provider.requests) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("replies", "code", "calls"),
     [(WRONG[:5] + RIGHT, 0, 18), ([RIGHT[0], WRONG[0]] * 9, 1, 12)],
@@ -95,6 +97,7 @@ def test_the_nightly_job_tells_drift_from_noise(project, replies, code, calls):
     assert len(fb.load(done.report, quiet=True).attempts) == calls
 
 
+@pytest.mark.slow
 def test_the_nightly_job_fails_with_nothing_to_watch(empty):
     with Provider(["billing"]) as provider:
         assert run_job("drift", empty.write("test_a.py", "def test_a(): pass"), provider).code == 5
@@ -216,6 +219,7 @@ class LikeAProvider(Handler):
         self.wfile.write(data)
 
 
+@pytest.mark.slow
 def test_record_replay_and_a_changed_request(empty, tmp_path):
     project = empty.paste("replay_http").write("test_more.py", REPLAYED)
     project.paste("examples/test_replay", to="test_replay.py")

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from openai import OpenAI
 from support import RECIPES, recorded
-from support.project import PYTESTS, Project
+from support.project import Project
 from support.provider import Fault, Provider, ToolCall, response_events
 
 import flakebook as fb
@@ -166,6 +166,7 @@ SCRIPTS = {f"{way}-{name}": case[0] for way in WAYS for name, case in UNTIL.item
 }
 
 
+@pytest.mark.slow
 def test_until_records_every_attempt_and_fails_loudly(tmp_path):
     with Provider(SCRIPTS) as provider:
         result = Project(tmp_path).paste("retry_until").write("test_it.py", ALONE).run(env=provider.env)
@@ -181,7 +182,9 @@ def test_until_records_every_attempt_and_fails_loudly(tmp_path):
     assert text.count("content='account'") >= 3
 
 
-@pytest.mark.parametrize(("version", "order"), list(zip(PYTESTS, [1, -1], strict=True)))
+@pytest.mark.parametrize(
+    ("version", "order"), [("current", 1), pytest.param("8.4", -1, marks=pytest.mark.slow)]
+)
 def test_the_recipes_share_one_numbering(tmp_path, version, order):
     recipes = ["k_of_n", "retry_transient", "retry_until", "soft_checks"][::order]
     project = Project(tmp_path, version).plug(*recipes).write("test_it.py", ALONE + TOGETHER)
@@ -202,6 +205,7 @@ def examples(folder):
     return project
 
 
+@pytest.mark.slow
 def test_the_examples_pass_despite_a_wrong_label_and_keep_their_logs(tmp_path):
     with Provider(["shipping", "On its way", LOOK_UP, "On its way", LOOK_UP]) as provider:
         result = examples(tmp_path).run("--log-level=INFO", "-o", "junit_logging=log", env=provider.env)
@@ -226,6 +230,7 @@ def test_the_examples_pass_despite_a_wrong_label_and_keep_their_logs(tmp_path):
         assert "A-1042" in logs[name]
 
 
+@pytest.mark.slow
 def test_the_examples_fail_when_the_code_or_the_server_is_broken(tmp_path):
     project = examples(tmp_path)
     desk = (tmp_path / "desk.py").read_text()
@@ -244,6 +249,7 @@ def test_the_examples_fail_when_the_code_or_the_server_is_broken(tmp_path):
     assert len(provider.requests) == 5  # the malformed stream was not retried
 
 
+@pytest.mark.slow
 def test_real_replies_miss_the_soft_check_but_never_the_hard_one(tmp_path):
     replies = recorded.texts("classify")[:12]
     project = examples(tmp_path).write(

@@ -270,6 +270,7 @@ def test_wider_fixtures_are_kept_on_the_last_test(project, result):
     assert events == ["+session", "+module", "+test", "-test", "+test", "-test", "-module", "-session"]
 
 
+@pytest.mark.slow
 def test_by_name_under_xdist_and_reruns_nothing_changes(result, version, tmp_path):
     project = make_suite(Project(tmp_path, version).plug("k_of_n"))
     plugins = ["asyncio", "timeout", "rerunfailures", "xdist"]
@@ -279,6 +280,7 @@ def test_by_name_under_xdist_and_reruns_nothing_changes(result, version, tmp_pat
             assert (parallel[name].verdict, parallel[name].story) == (case.verdict, case.story), name
 
 
+@pytest.mark.slow
 def test_provider_errors_are_not_votes(version, tmp_path):
     scripts = {
         "blips": [Fault(429), DROP, "billing", Fault(500), "shipping", "billing"],

@@ -61,6 +61,7 @@ def test_preflight_tells_permanent_from_transient(monkeypatch, step, state, name
     assert cause(f"Failed: {reason}") == reported
 
 
+@pytest.mark.slow
 def test_a_permanent_error_fails_once_under_xdist_even_where_the_key_is_optional(suite):
     with Provider([NO_QUOTA]) as provider:
         env = provider.env | {"MODEL_KEY_OPTIONAL": "true"}
@@ -91,6 +92,7 @@ def test_no_live_test_means_no_preflight(suite):
     assert (result.code, list(result.cases), provider.requests) == (0, ["test_unit"], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "preflight", "verdict"),
     [([Fault(503), "billing"], "skipped", "passed"), (["OK", "shipping"], "passed", "failed")],
@@ -131,6 +133,7 @@ PACED = """
 """
 
 
+@pytest.mark.slow
 def test_the_limit_holds_across_workers_for_sync_and_async_clients(tmp_path):
     project, arrivals = Project(tmp_path).paste("request_limiter").write("test_paced.py", PACED), []
     with Provider([lambda body: arrivals.append(time.monotonic()) or "OK"]) as provider:
@@ -206,6 +209,7 @@ STREAMS = """
 """
 
 
+@pytest.mark.slow
 def test_the_deadline_catches_silent_and_pinging_streams(tmp_path):
     project = Project(tmp_path).plug("deadline", "retry_transient").write("test_streams.py", STREAMS)
     provider = Provider({"whole": ["billing"], "silent": [BrokenStream("bill", HANG)], "pings": [""]})

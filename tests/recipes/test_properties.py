@@ -155,6 +155,7 @@ def result(request, tmp_path_factory):
         return project.run(plugins=["rerunfailures"], env=provider.env)
 
 
+@pytest.mark.slow
 def test_the_example_passes_on_acceptable_replies(result):
     for name in ("test_refund_is_billing", "test_answer_is_grounded", "test_is_helpful"):
         assert result[name].verdict == "passed", result[name].text
@@ -189,6 +190,7 @@ def test_scores_reach_the_history(result):
     assert rows.loc[~rows["blocking"], "test"].str.endswith(("soft", "quarantined")).tolist() == [True, True]
 
 
+@pytest.mark.slow
 def test_pasted_as_conftest_the_example_fails_on_bad_replies(tmp_path):
     project = Project(tmp_path).paste("properties").paste("examples/test_properties", "test_example.py")
     example = (tmp_path / "test_example.py").read_text()

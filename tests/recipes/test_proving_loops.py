@@ -7,6 +7,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
 from support import ROOT, program, vitest
 from support.repository import Repo
 
@@ -60,6 +61,7 @@ def test_pytest_stops_at_the_first_failure_and_makes_every_run_after_the_fix(tmp
     assert runs_made("pytest", repo.root) == RUNS
 
 
+@pytest.mark.slow
 def test_vitest_does_the_same_and_turns_off_the_configured_retries(tmp_path):
     project = vitest.Project(tmp_path, "4")
     (tmp_path / "node_modules/.bin").symlink_to(project.modules / ".bin")  # where npx looks

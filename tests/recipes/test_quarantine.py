@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 from support import RECIPES, program
-from support.project import PYTESTS, Project
+from support.project import Project
 from support.provider import Fault, Provider
 
 import flakebook as fb
@@ -129,6 +129,7 @@ def test_broken_imports_and_fixtures_still_block(tmp_path):
     assert project.run("--setup-only", "test_a.py::test_import").code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("version", "args"), [("8.4", []), ("current", ["-n2"])])
 def test_a_bad_list_fails_the_run_even_when_deselected(tmp_path, version, args):
     bad = {
@@ -151,7 +152,10 @@ def test_a_bad_list_fails_the_run_even_when_deselected(tmp_path, version, args):
     assert "11 tests are in quarantine; the cap is 10" in text
 
 
-@pytest.mark.parametrize(("version", "step"), list(zip(PYTESTS, [1, -1], strict=True)))
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("version", "step"), [("current", 1), pytest.param("8.4", -1, marks=pytest.mark.slow)]
+)
 def test_quarantine_votes_and_retries_work_together(tmp_path, version, step):
     project = Project(tmp_path, version).plug(*["quarantine", "k_of_n", "retry_transient"][::step])
     scripts = {
@@ -192,6 +196,7 @@ def run_job(project, job, env=None):
     return codes
 
 
+@pytest.mark.slow
 def test_the_workflow_on_the_example(tmp_path):
     project = Project(tmp_path).paste("quarantine").write("test_a.py", "def test_ordinary(): pass")
     assert run_job(project, "nightly") == [pytest.ExitCode.NO_TESTS_COLLECTED]
@@ -206,6 +211,7 @@ def test_the_workflow_on_the_example(tmp_path):
             assert list(fb.load(tmp_path / "reports").attempts["outcome"]) == [outcome]
 
 
+@pytest.mark.slow
 def test_the_workflow_passes_actionlint():
     done = subprocess.run([program("actionlint"), WORKFLOW], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -205,12 +205,14 @@ def test_rerun(retry):
         return both.run("--tb=native", plugins=["rerunfailures"], env=provider.env)
 
 
+@pytest.mark.slow
 def test_retries_inside_a_vote_keep_the_draws_trial(combined):
     assert combined.code == 0, combined.output
     story = "1.1 error, 1.2 passed, 2.1 error, 2.2 error, 2.3 error, 2.4 failed, 3.1 passed"
     assert combined["test_vote"].story == story
 
 
+@pytest.mark.slow
 def test_attempts_keep_counting_through_a_rerun(combined):
     assert combined["test_rerun"].story == "1.1 error, 1.2 failed, 1.3 passed"
 

@@ -97,6 +97,7 @@ def test_a_parser_that_drops_one_valid_shape_of_tool_call(desk, stream):
     assert len(desk.provider.requests) == 2  # replay one makes no call
 
 
+@pytest.mark.slow
 @every_mode
 @pytest.mark.parametrize("fault", ["shipping", Fault(503), DROP], ids=["wrong", "503", "dropped"])
 def test_a_provider_that_sometimes_fails(desk, stream, fault):
@@ -125,6 +126,7 @@ def test_a_request_whose_order_gives_the_reply_its_meaning(desk):
     assert desk.diagnose(["0"], test, valid=lambda call: True).blame == recipe.REQUEST
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "blame"),
     [
@@ -176,6 +178,7 @@ def test_a_deadline_that_a_slow_reply_misses(desk, monkeypatch):
     assert "without delay" in verdict.reason
 
 
+@pytest.mark.slow
 def test_concurrent_calls_that_finish_in_the_other_order(desk):
     delays = cycle([0, 0.15])
 
@@ -274,6 +277,7 @@ def test_an_innocent_request_is_blamed_at_most_once_in_a_hundred():
         assert chances @ (p <= 0.01) @ chances <= 0.01
 
 
+@pytest.mark.slow
 def test_the_example_in_an_empty_project(tmp_path):
     project = Project(tmp_path)
     for name in ("two_replays", "examples/desk", "examples/blame_refund"):

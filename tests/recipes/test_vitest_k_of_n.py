@@ -116,6 +116,7 @@ def test_load_sees_each_draw_as_a_trial_under_the_verdict(run):
         assert (list(test.trial), list(test.outcome), set(test.verdict)) == (trials, outcomes, {verdict})
 
 
+@pytest.mark.slow
 def test_the_exit_code_follows_the_votes(run, project):
     assert run.returncode == 1
     assert "Unhandled" not in run.output

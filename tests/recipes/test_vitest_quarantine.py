@@ -56,6 +56,7 @@ def test_real_outcomes_are_recorded_beside_votes_and_retries_and_only_breakage_b
             assert (" ".join(rows["outcome"]), *set(rows["verdict"])) == EXCUSED[name], name
 
 
+@pytest.mark.slow
 def test_the_run_is_green_until_the_list_outgrows_its_cap(project):
     with Provider(SCRIPTS | {"gpt-4.1-mini": ["shipping", "billing"]}) as provider:
         ten = project.run("-t", "^(?!blocks|skips)", env=provider.env)

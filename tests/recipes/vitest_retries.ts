@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import OpenAI from "openai";
 import { afterAll, expect, test, vi } from "vitest";
 import { kOfN } from "./k-of-n.js";
-import { retryTransient } from "./retry-transient.js";
+import { retryTransient, toTheEnd } from "./retry-transient.js";
 
 const models: string[] = JSON.parse(process.env.MODELS!);
 const quick = { attempts: 3, baseMs: 1 };
@@ -24,7 +24,8 @@ for (const name of plain) {
 test("stream", async ({ task }) => {
   const read = async () => {
     const request = { model: task.name, messages: [], stream: true as const };
-    for await (const _ of await new OpenAI({ maxRetries: 0 }).chat.completions.create(request));
+    const stream = await new OpenAI({ maxRetries: 0 }).chat.completions.create(request);
+    for await (const _ of toTheEnd(stream));
   };
   await retryTransient(task, read, quick);
 });

@@ -36,6 +36,7 @@ def under(page, heading):
     return page.xpath(f"//h2[.='{heading}']/following-sibling::div[1]//code[@class='fb-test']/text()")
 
 
+@pytest.mark.slow
 def test_thirty_real_pytest_runs_name_the_flaky_test_and_not_the_broken_one(tmp_path):
     (tmp_path / "test_model.py").write_text(SUITE)
     for run in range(30):
@@ -65,6 +66,7 @@ def test_thirty_real_pytest_runs_name_the_flaky_test_and_not_the_broken_one(tmp_
     assert "test_always_fails" not in page.get_element_by_id("retries").text_content()
 
 
+@pytest.mark.slow
 def test_the_samples_report_is_self_contained_and_says_simulated(tmp_path):
     page, _ = report(None, tmp_path)
     assert "simulated" in page.text_content()
@@ -81,6 +83,7 @@ def test_names_and_messages_stay_text(tmp_path):
     assert not page.xpath("//script | //img")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("history", "sentences"),
     [
@@ -102,6 +105,7 @@ def test_a_thin_history_gets_sentences_and_no_empty_output(history, sentences, t
     assert not [word for word in page.xpath("//p//text() | //td//text()") if "nan" in word.lower().split()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", [None, "", "<testsuite><testc"])
 def test_bad_input_gets_one_line_and_exit_2(content, tmp_path):
     if content is not None:
@@ -112,6 +116,7 @@ def test_bad_input_gets_one_line_and_exit_2(content, tmp_path):
     assert not (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_written_notebooks_are_valid_and_edits_are_not_overwritten(tmp_path):
     assert flakebook("notebooks", tmp_path).returncode == 0
     for name in notebooks.sources():

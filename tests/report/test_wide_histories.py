@@ -29,6 +29,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_each_section_says_something(case, monkeypatch):
     odd, usual, columns = CASES[case]

@@ -45,6 +45,7 @@ def draws(repo):
     return len((repo.root / "../draws").read_text().split()) - 1
 
 
+@pytest.mark.slow
 def test_a_flaky_command_in_a_dirty_tree_with_a_cap_that_is_then_raised(repo):
     repo.write({"rate": "0"})
     capped = bisect(repo, "good", "main", "--max-runs", 4)
@@ -67,6 +68,7 @@ def test_a_flaky_command_in_a_dirty_tree_with_a_cap_that_is_then_raised(repo):
     assert "ran out of runs after 1" in bisect(repo, "good", "main", "--restart", "--max-runs", 1).stdout
 
 
+@pytest.mark.slow
 def test_ctrl_c_and_a_kill_lose_no_finished_run(repo):
     command = [sys.executable, "-m", "flakebook", "bisect", "good", "main", "--", "./flaky", "../draws"]
     for name, stop_at, code, worktrees in [("INT", 4, 130, 1), ("KILL", 7, -9, 2)]:
@@ -96,6 +98,7 @@ def test_no_change(repo):
     assert "fails on the good commit too" in done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("skipped", "code", "named"), [("[27]", 0, ["5"]), ("4", 3, ["4", "5"])])
 def test_skips(repo, skipped, code, named):
     script = f"git log -1 --format=%s | grep '{skipped}' && exit 125; grep 10 rate"
@@ -105,6 +108,7 @@ def test_skips(repo, skipped, code, named):
     assert ("skipped commits hide the answer" in done.stdout) == (code == 3)
 
 
+@pytest.mark.slow
 def test_following_the_advice_finds_the_commit_inside_merges(repo):
     repo.git("checkout", "-b", "prompt", "good")
     repo.commit("Tidy", {"notes": ""})
@@ -122,6 +126,7 @@ def test_following_the_advice_finds_the_commit_inside_merges(repo):
     assert (blamed, arguments) == (["Merge the prompt", "Catch up", "Shorten the prompt"], [])
 
 
+@pytest.mark.slow
 def test_counts_from_a_history(repo, tmp_path):
     good, middle, bad, later = (repo.git("rev-parse", name) for name in ("good", "@~4", "@~1", "@"))
     on = [good[:7]] * 220 + [middle] * 5 + ["f" * 40] * 5 + [bad] * 20 + [later] * 40

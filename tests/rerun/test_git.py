@@ -88,6 +88,7 @@ def test_exit_codes(repo):
     assert not checkout.root.parent.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rebooted", [False, True])
 def test_a_killed_runs_checkout_is_removed_and_a_live_one_is_not(repo, rebooted):
     dies = "from flakebook.rerun.git import *\n"

@@ -58,6 +58,7 @@ def test_each_guide_has_its_calculator(name):
     assert "assets/calculators.css" in config
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "typed",
     [(10, 50, 3, 0.5), (10, 35, 2, 0.1), (0, 100, 1, 0), (100, 0, 4, 1), (3, 20, 20, 0), (97, 99, 7, 2)],
@@ -91,6 +92,7 @@ def test_voting(tab, typed):
     assert_shows(popular_misses, voting.pass_chance(k=3, n=5, pass_rate=broken))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "typed",
     [(200, 1, 1, 5), (20, 10, 3, 5), (1, 5, 1, 5), (7, 0, 1, 0), (3, 100, 2, 100), (100000, 2, 1, 1)],
@@ -104,6 +106,7 @@ def test_budget(tab, typed):
     assert_shows(each, budget.tolerance(red_rate=allowed / 100, tests=tests, attempts=attempts))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "typed", "message"),
     [

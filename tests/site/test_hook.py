@@ -44,6 +44,7 @@ def test_outputs_are_spliced_and_only_a_change_to_code_runs_the_notebook_again(t
     assert now not in page("Edited {{ a.sum.now }}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("guide", "notebook", "cause"),
     [

@@ -16,6 +16,8 @@ from support import ROOT, program
 
 from flakebook.display import notebooks
 
+pytestmark = pytest.mark.slow
+
 PAGES = [
     "sample-report.html",
     *sorted(

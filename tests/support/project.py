@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
+from pytest import mark, param
+
 from support import PROVIDERS, RECIPES, ROOT, missing
 
-PYTESTS = ["current", "8.4"]
+PYTESTS = ["current", param("8.4", marks=mark.slow)]
 PLUGINS = {
     "asyncio": "pytest_asyncio.plugin",
     "rerunfailures": "pytest_rerunfailures",

@@ -9,6 +9,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from lxml import etree
 
 from support import PROVIDERS, RECIPES, ROOT, missing, program
@@ -21,7 +22,7 @@ PINS = {
     "4": ["vitest@4.1.12", "vite@6.4.6"],
     "5.1": ["vitest@5.1.2", "vite@8.4.5"],
 }
-VERSIONS = list(PINS)
+VERSIONS = [pytest.param(version, marks=[] if version == "4" else pytest.mark.slow) for version in PINS]
 
 
 @dataclass

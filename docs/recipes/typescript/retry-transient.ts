@@ -87,6 +87,18 @@ export async function retryTransient<T>(
   }
 }
 
+/** Wrap a stream that you loop over yourself: on Node 20, a cut one just ends. */
+export async function* toTheEnd<T>(stream: AsyncIterable<T>): AsyncGenerator<T> {
+  let finished = false;
+  for await (const event of stream) {
+    const { type, choices } = event as any;
+    finished ||= /^(message_stop|response\.(completed|incomplete|failed))$/.test(type);
+    finished ||= Boolean(choices?.some((choice: any) => choice.finish_reason));
+    yield event;
+  }
+  if (!finished) throw new TypeError("terminated"); // as later versions of Node do
+}
+
 /** Retry-After holds either seconds or a date. */
 function retryAfterMs(error: any): number {
   const header = (name: string): string => error?.headers?.get?.(name) ?? "";

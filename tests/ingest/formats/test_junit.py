@@ -57,6 +57,7 @@ def test_rerunfailures_bare_elements_are_inferred_failures():
     assert history.problems.empty
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [[], ["-n", "2", "-o", "junit_suite_name=other"]], ids=["serial", "xdist"]
 )

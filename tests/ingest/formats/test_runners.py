@@ -139,6 +139,7 @@ def test_the_public_corpus_is_read_or_refused_with_a_cause():
     assert fb.load(jest).attempts["test"].nunique() == len(results)
 
 
+@pytest.mark.slow
 def test_a_real_vitest_run_in_both_formats(tmp_path):
     project = Project(tmp_path, "5.1")
     (tmp_path / "sub").mkdir()
