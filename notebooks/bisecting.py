@@ -176,17 +176,17 @@ show.say(
 
 # %% label="commands"
 MOST = 5
-worse = fb.rank(history).query("status in ['worsened', 'broken']")
+worse = fb.rank(history, by_job="auto").query("status in ['worsened', 'broken']")
 changed = worse[worse["fail_rate_before"].notna()]
 if worse.empty:
     show.say("No test has worsened or broken on this evidence, so there is nothing to bisect.")
 elif len(changed) < len(worse):
     show.say(
         "This history has no good commit for {tests:tests}. Find an older one to start from.",
-        tests=worse["test"].drop(changed.index),
+        tests=worse["label"].drop(changed.index),
     )
 for row in suspects.around_change(history, changed.head(MOST)).to_dict("records"):
-    rise = "{test:test} went from {fail_rate_before:%} failures to {fail_rate:%}"
+    rise = "{label:test} went from {fail_rate_before:%} failures to {fail_rate:%}"
     if pd.notna(row["new_model"]):
         rise += ", at about the time that its model changed to {new_model:code}"
     if pd.isna(row["good_commit"]):
@@ -197,4 +197,4 @@ for row in suspects.around_change(history, changed.head(MOST)).to_dict("records"
         show.say(rise + ".", **row)
         show.code(*snippets.bisect(row))
 if len(changed) > MOST:
-    show.say("That leaves {tests:tests}.", tests=changed["test"].iloc[MOST:])
+    show.say("That leaves {tests:tests}.", tests=changed["label"].iloc[MOST:])

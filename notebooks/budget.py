@@ -171,21 +171,22 @@ show.say("{reds} of {runs:#run} were red: {red_rate:%}.", **history.sql(QUERY).t
 # %% [markdown] report=15
 # ## Builds that chance turned red
 #
-# A flake budget is the share of builds that may go red with nothing wrong in the code. Runs lost to a provider
-# incident are left out, and the failures of a broken test are not charged to it.
+# A flake budget is the share of builds that may go red with nothing wrong in the code. Builds that were red
+# anyway, from a regression or an incident, say nothing about that, and are left out.
 
 # %% label="spent"
 BUDGET, LAST = 0.05, 200
 spent = chance_reds.red_rate(chance_reds.judged(history, last=LAST))
 if spent["runs"] < 20:
     show.say(
-        "This history has {runs:#run} with a blocking test and no incident. Collect at least 20 to judge a budget.",
+        "This history has {runs:#run} that nothing but chance could have turned red. "
+        "Collect at least 20 to judge a budget.",
         **spent,
     )
 else:
     show.say(
-        "Chance turned {reds} of the last {runs:#build} red: {rate:%}, with a 95% interval of {low:%} to {high:%}. "
-        "That is {verdict} a budget of {budget:%}.",
+        "Of the last {runs:#build} that nothing else turned red, chance turned {reds}: {rate:%}, with a 95% interval of "
+        "{low:%} to {high:%}. That is {verdict} a budget of {budget:%}.",
         **spent,
         budget=BUDGET,
         verdict="over"
@@ -196,14 +197,13 @@ else:
     )
 
 # %% label="causes"
-causes = (
-    builds.outcomes(history)["cause"].value_counts().reindex(["incident", "broken", "chance"], fill_value=0)
-)
+causes = builds.outcomes(history)["cause"].value_counts().reindex(builds.CAUSES, fill_value=0)
 if spent["runs"] >= 20 and causes.any():
     show.say(
-        "Over the whole history, {incident:#run} went red in an incident, {broken} from broken tests alone, and "
-        "{chance} by chance.",
+        "Over the whole history, {chance:#build} went red by chance, {incident} in an incident, {broken} with a broken "
+        "test, {worsened} with a worsened one, and {other} for another reason.",
         **causes,
+        other=causes["chronic"] + causes["unclear"],
     )
 
 # %% label="spenders"
@@ -212,7 +212,7 @@ if spent["runs"] >= 20 and not spenders.empty:
     show.table(
         spenders,
         {
-            "Test": "{test:test}",
+            "Test": "{label:test}",
             "Builds it failed\n95% interval": "{rate:%}\n{low:%}–{high:%}",
             "Reds": "{reds}",
             "The only flake in": "{alone}",

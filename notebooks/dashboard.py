@@ -79,6 +79,7 @@ else:
 
 # %% label="left_out"
 rates = fb.flake_rate(history)
+differing = fb.rank(history).query("jobs_differ")["test"]
 failing = rates[rates["failures"] > 0].sort_values(["fail_low", "test"], ascending=[False, True])
 if rates.empty:
     show.say(
@@ -93,6 +94,11 @@ else:
         incident=rates["incident_failures"].sum(),
         branch=rates["branch_failures"].sum(),
     )
+if len(differing):
+    show.say(
+        "This pools the jobs of {tests:tests}, which differ too much for one rate to describe them.",
+        tests=differing,
+    )
 
 # %% label="rates"
 if not failing.empty:
@@ -100,7 +106,7 @@ if not failing.empty:
         failing.assign(left_out=failing["incident_failures"] + failing["branch_failures"]),
         {
             "Test": "{test:test}",
-            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
+            "Flake rate, all runs\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
             "Runs": "{runs}",
             "Failures left out": "{left_out}",
         },

@@ -110,16 +110,16 @@ show.table(history.sql(QUERY), {"Test": "{test:test}", "Reds": "{reds_per_100_ru
 # that a short record cannot top the list.
 
 # %% label="ranked"
-ranked = fb.rank(history)
-trouble = ranked[ranked["failures"] > 0]
+ranked = fb.rank(history, by_job="auto")
+trouble = ranked.query("failures > 0 and status != 'retired'")
 if trouble.empty:
     show.say("No test has a failure to rank. {why}", why=ranking.why_none_flake(history))
 else:
     show.table(
         trouble.assign(status=trouble["status"].str.replace("_", " ")),
         {
-            "Test": "{test:test}",
-            "Flake rate\nand status": "{fail_rate:%}\n{status}",
+            "Test": "{label:test}",
+            "Flake rate\nand status": "{fail_rate:%}\n{status}, {window}",
             "Reds": "{reds_per_100_runs:.1f}",
             "Wasted attempts": "{wasted_attempts_per_100_runs:.0f}",
             "Wasted minutes": "{wasted_minutes_per_100_runs:.1f}",
@@ -129,7 +129,7 @@ else:
 
 # %% label="left_out"
 show.say(
-    "In the runs that they cover, these figures leave out {incidents:#failure} in provider incidents, and {branches} "
+    "In the runs that they cover, these figures leave out {incidents:#failure} in incidents, and {branches} "
     "on branches that simply broke a test.",
     incidents=ranked["incident_failures"].sum(),
     branches=ranked["branch_failures"].sum(),
@@ -138,20 +138,43 @@ show.say(
 # %% [markdown]
 # ### Tests that changed
 #
-# The date and commit are those of the first run after the likeliest change. The true cause may be days away.
+# These are all the changes, latest first. The date and commit are those of the first run after each. The true
+# cause may be days away.
 
 # %% label="changes"
-changed = ranked[ranked["fail_rate_before"].notna()]
+changed = fb.changes(history).iloc[::-1]
 if changed.empty:
     show.say("No test's failure rate changed by more than chance explains.")
 else:
+    when = "{started_at}" if changed["started_at"].notna().all() else "run {run}"
     show.table(
         changed,
         {
-            "Test": "{test:test}",
-            "Status": "{status}",
-            "Failed before": "{fail_rate_before:%}",
-            "Since": "{fail_rate:%}",
-            "From": "{changed_at}\n{changed_commit:commit}",
+            "Test": "{label:test}",
+            "From": when + "\n{commit:commit}",
+            "Failed before": "{before:%}",
+            "After\nto its next change": "{after:%}\n{runs:#run} on main",
+        },
+    )
+
+# %% [markdown]
+# ### Many tests at once
+#
+# A small rise in every test can be plain in the sum, though no one test shows it.
+
+# %% label="shifts"
+shifts = fb.shifts(history).iloc[::-1]
+if shifts.empty:
+    show.say("There is no moment at which many tests changed together.")
+else:
+    when = "{started_at}" if shifts["started_at"].notna().all() else "run {run}"
+    show.table(
+        shifts,
+        {
+            "From": when,
+            "Tests": "{tests}",
+            "Failed before": "{before:%}",
+            "After": "{after:%}",
+            "New model": "{new_model:code}",
         },
     )

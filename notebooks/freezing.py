@@ -172,7 +172,12 @@ if not found.empty and history.rows["model"].isna().all():
 
 # %% label="freeze"
 if not freeze.empty:
-    columns = {"Test": "{test:test}", "Flake rate": "{fail_rate:%}", "Red runs": "{reds}", "Calls": "{calls}"}
+    columns = {
+        "Test": "{test:test}",
+        "Flake rate": "{fail_rate:%}\n{window}",
+        "Red runs": "{reds}",
+        "Calls": "{calls}",
+    }
     show.table(freeze, columns | ({"Minutes": "{minutes}"} if timed else {}), limit=6)
 
 # %% label="keep"
@@ -182,4 +187,6 @@ if not keep.empty:
         "hardly run has no answer to trust.",
         tests=len(keep),
     )
-    show.table(keep, {"Test": "{test:test}", "Why not": "{advice}", "Flake rate": "{fail_rate:%}"}, limit=8)
+    show.table(
+        keep, {"Test": "{test:test}", "Why not": "{advice}", "Flake rate": "{fail_rate:%}\n{window}"}, limit=8
+    )

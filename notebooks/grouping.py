@@ -70,10 +70,11 @@ show.say(
 )
 
 # %% [markdown] report=25
-# ## Provider incidents
+# ## Incidents
 #
-# An incident is a burst of one provider error across tests. Its failures say nothing about those tests, so every
-# flake rate leaves them out. A missing key counts too: it usually marks a pull request from a fork.
+# An incident is a burst of one provider error across tests, or a run or two in which most of a job failed. Its
+# failures say nothing about those tests, so every flake rate leaves them out.
+# A missing key counts too: it usually marks a pull request from a fork.
 
 # %% label="left_out"
 found = fb.incidents(history)

@@ -206,9 +206,9 @@ if not soft.empty:
     show.table(
         soft,
         {
-            "Test": "{test:test}",
+            "Test": "{label:test}",
             "State": "{state}",
-            "Runs": "{runs}",
+            "Runs": "{runs}\n{window}",
             "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
             "Earlier rate": "{fail_rate_before:%}",
         },

@@ -98,8 +98,8 @@ show.table(
     half,
     {
         "Signature": "{signature:code}",
-        "Before": "{rate_before:%}\n{failed_before} of {runs_before}",
-        "After": "{rate_after:%}\n{failed_after} of {runs_after}",
+        "Before": "{rate_before:%}\nin {failed_before} of {runs_before} runs",
+        "After": "{rate_after:%}\nin {failed_after} of {runs_after} runs",
         "Verdict": "{verdict}",
     },
 )
@@ -115,20 +115,21 @@ show.code(
 # %% [markdown] report=65
 # ## Did the fixes work?
 #
-# For each test whose failure rate fell, these are its runs on main before and after, by signature. "Fixed" means that
+# For each test whose failure rate fell, these are its first attempts on main, by signature. "Fixed" means that
 # the failures fell, and that a clean streak rules out a rate of 5%. These dividing lines were picked from the same
 # runs, which flatters the fall; to be strict, name the fix's commit in the notebook.
 
 # %% label="fell"
-ranked = fb.rank(history)
-fell = ranked[ranked["fail_rate"] < ranked["fail_rate_before"]]
+fell = fb.changes(history).drop_duplicates("label", keep="last").query("after < before").iloc[::-1]
 if fell.empty:
     show.say(
         "No test's failure rate has clearly fallen. After a fix, it takes some dozens of runs on main to show."
     )
 for row in fell.head(3).to_dict("records"):
-    found = fixes.before_and_after(history, row["test"], row["changed_run"])
-    show.say("{test:test}, from run {changed_run:code}:", **row)
+    found = fixes.before_and_after(
+        history, row["test"], row["run"], job=row["job"], since=row["previous_run"]
+    )
+    show.say("{label:test}, before run {run:code} and since:", **row)
     show.table(
         found,
         {

@@ -108,13 +108,13 @@ elif len(inside) >= CAP:
     show.say(
         "The list is full, with {n:#test} against a cap of {cap}. Release some first.", n=len(inside), cap=CAP
     )
-elif fb.rank(history)["status"].eq("flaky").any():
+elif fb.rank(history, by_job="auto")["status"].eq("flaky").any():
     show.say(
         "No test needs to enter quarantine: no steadily flaky test outside it keeps turning builds red, at "
         "{limit:%} of runs or more.",
         limit=REDS_PER_100_RUNS / 100,
     )
-elif fb.rank(history)["status"].eq("worsened").any():
+elif fb.rank(history, by_job="auto")["status"].eq("worsened").any():
     show.say("No test needs to enter quarantine: none is flaky at a steady rate.")
 else:
     show.say("No test needs to enter quarantine on this evidence. {why}", why=ranking.why_none_flake(history))
@@ -124,8 +124,8 @@ if not entering.empty:
     show.table(
         entering,
         {
-            "Test": "{test:test}",
-            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
+            "Test": "{label:test}",
+            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}, {window}",
             "Builds it blocked\nincidents too": "{red_runs}",
             "Red builds removed": "{removed}",
         },
@@ -137,7 +137,7 @@ if not regressed.empty:
     show.say(
         "Fix {tests:tests} instead. A test that is broken or has got worse is reporting a regression, and "
         "quarantine would hide it.",
-        tests=regressed["test"],
+        tests=regressed["label"],
     )
 
 # %% [markdown]
@@ -150,7 +150,7 @@ if not regressed.empty:
 # %% label="release"
 RELEASE_UNDER = 0.05
 leaving = quarantining.releases(history, fail_rate=RELEASE_UNDER)
-earned = leaving.loc[leaving["earned"], "test"]
+earned = leaving.loc[leaving["earned"], "label"]
 if leaving.empty:
     show.say(
         "No test in this history is in quarantine. If you skip flaky tests, use the quarantine recipe instead: "
@@ -172,7 +172,7 @@ if not leaving.empty:
     show.table(
         leaving,
         {
-            "Test": "{test:test}",
+            "Test": "{label:test}",
             "Failed runs": "{failures} of {runs}",
             "Clean streak": "{streak}",
             "Streak needed": "{needed}",

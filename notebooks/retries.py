@@ -12,9 +12,10 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 import numpy as np
 import pandas as pd
 
-from flakebook.advice import attempts
+import flakebook as fb
+from flakebook.advice import attempts, backtest
 from flakebook.analysis import ranking, retrying
-from flakebook.arithmetic import retries
+from flakebook.arithmetic import drift, rates, retries
 from flakebook.display import plots, show
 
 # %% [markdown]
@@ -150,21 +151,96 @@ show.say(
     tests=sum(suites[suite]),
 )
 
+# %% [markdown]
+# ## Real failures are sticky
+#
+# gptme and watsonx are real nightly histories. Take each test's rate over 60 runs, and ask how often its 95% interval
+# holds the rate of the next 30. Shuffling each test's runs shows what a steady rate would give.
+
+
+# %% label="sticky_rates"
+def interval_holds(per_run: pd.DataFrame) -> float:
+    each = per_run.groupby(["test", "job"])
+    past, later = each.rolling(60).sum(), each.rolling(30).sum().groupby(level=[0, 1]).shift(-30)
+    low, high = rates.interval(failures=past["failures"].fillna(0), trials=past["trials"].fillna(0))
+    held = (later["failures"] / later["trials"]).between(low, high)
+    return held[past["trials"].notna() & later["trials"].notna()].mean()
+
+
+held = {}
+for name in ("gptme", "watsonx"):
+    rows = fb.sample(name).attempts
+    per_run = (
+        (rows["outcome"] != "passed")
+        .groupby([rows["test"], rows["job"], rows["run"]])
+        .agg(failures="sum", trials="size")
+    )
+    checked = backtest.ranges(fb.sample(name))
+    held[name] = {
+        "shuffled": interval_holds(per_run.sample(frac=1, random_state=0)),
+        "interval": interval_holds(per_run),
+        "range": checked["held"].mean(),
+        "width": (checked["next_high"] - checked["next_low"]).median(),
+    }
+held = pd.DataFrame(held).T
+show.table(
+    held.reset_index(names="name"),
+    {
+        "History": "{name}",
+        "The interval holds\nruns shuffled": "{shuffled:.0%}",
+        "The interval holds\nas it happened": "{interval:.0%}",
+        "The range holds\nits usual width": "{range:.0%}\n{width:.0%}",
+    },
+)
+
+# %% label="held"
+show.say(
+    "The interval held {gptme:.0%} of the time on gptme and {watsonx:.0%} on watsonx. The range aims for {aim:%}.",
+    **held["interval"],
+    aim=drift.COVERAGE,
+)
+
+# %% [markdown]
+# Supabase's nightly evals try a failed task once more, so there we can see whether a real retry is a fresh draw. If it
+# is, it fails as often as that test's first attempts do, in that job.
+
+# %% label="supabase"
+supabase = fb.sample("supabase")
+own = fb.flake_rate(supabase, by=["test", "job"])
+tried = retrying.first_retries(supabase).astype({"test": str, "job": str}).merge(own)
+# Leave out the failure that led to the retry, or a test that failed once would seem to fail more than it does.
+tried["expected"] = (tried["failures"] - 1) / (tried["trials"] - 1)
+flaky = tried[tried["fail_rate"] < 1]
+show.say(
+    "{failed} of {retried} retries failed. The suite's rate of {pooled:%} predicts {naive:.1f}, and each test's own "
+    "rate {expected:.1f}. Leaving out a test that never passed, {flaky_failed} of {flaky} failed, "
+    "against {flaky_expected:.1f} predicted.",
+    failed=tried["failed_again"].sum(),
+    retried=len(tried),
+    pooled=own["failures"].sum() / own["trials"].sum(),
+    naive=len(tried) * own["failures"].sum() / own["trials"].sum(),
+    expected=tried["expected"].sum(),
+    flaky=len(flaky),
+    flaky_failed=flaky["failed_again"].sum(),
+    flaky_expected=flaky["expected"].sum(),
+)
+
 # %% [markdown] report=30
 # ## How many attempts each test needs
 #
-# The table gives the fewest attempts that keep each flaky test's chance of a red build under a target. Where the two
-# counts differ, the history is too short to be sure: start with the smaller. A dash means that no sensible count
-# is enough, so the test needs a fix or a quarantine.
+# The table gives the fewest attempts that keep each flaky test's chance of a red build under a target, allowing
+# for how far this history's rates wander. The smaller print is the count for the top of that range. A dash means that
+# no sensible count is enough, so the test needs a fix or a quarantine.
 
 # %% label="needed"
 TARGET, MOST = attempts.TARGET, attempts.MOST_ATTEMPTS  # or your own, such as 0.001, 3
 needed = attempts.attempts_per_test(history, target=TARGET, most=MOST)
-worsened, needed = needed.query("status == 'worsened'"), needed.query("status != 'worsened'")
+worse = (needed["status"] == "worsened") | needed["shift_run"].notna()
+worsened, needed = needed[worse], needed[~worse]
 if not worsened.empty:
     show.say(
         "Give no more attempts to {tests:tests}: the rate has risen, so find what changed.",
-        tests=worsened["test"],
+        tests=worsened["label"],
     )
 if needed.empty and worsened.empty:
     show.say("No test needs a retry on this evidence. {why}", why=ranking.why_none_flake(history))
@@ -183,10 +259,10 @@ if not needed.empty:
     show.table(
         needed,
         {
-            "Test": "{test:test}",
-            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
-            "Attempts": "{attempts}",
-            "At top of interval": "{attempts_high}",
+            "Test": "{label:test}",
+            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}, {window}",
+            "Next 30 runs\n4 times in 5": "{next_low:%}–{next_high:%}",
+            "Attempts\nif it goes badly": "{attempts}\n{attempts_high}",
         },
         limit=10,
     )
@@ -209,7 +285,7 @@ if retried.empty:
     )
 else:
     picture = plots.intervals(
-        retried["test"],
+        retried["label"],
         retried[["retry_rate", "retry_low", "retry_high"]],
         against=retried["fail_rate"],
         legend=("retry, with 95% interval", "first attempt"),
@@ -219,12 +295,12 @@ else:
     if sticky.empty:
         show.figure(picture, "No test's retries fail clearly more often than its first attempts")
     else:
-        show.figure(picture, "Retries of {tests:tests} are not fresh draws", tests=sticky["test"])
+        show.figure(picture, "Retries of {tests:tests} are not fresh draws", tests=sticky["label"])
 
 # %% label="sticky"
 for row in sticky.head(3).to_dict("records"):
     show.say(
-        "{test:test} fails {fail_rate:%} of first attempts, but {retry_rate:%} of {retried:#retry/retries}.",
+        "{label:test} fails {fail_rate:%} of first attempts, but {retry_rate:%} of {retried:#retry/retries}.",
         **row,
     )
 

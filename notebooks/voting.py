@@ -273,10 +273,10 @@ if not affordable.empty:
     strict, loose = (f"{100 * targets['miss']:g}% misses\nand mean calls" for targets in (TARGETS, plan.VOTE))
     # \xa0 is a space that a narrow screen will not break.
     show.table(
-        affordable.merge(cheaper[["test", "k", "n", "calls"]], on="test", suffixes=("", "_cheap")),
+        affordable.merge(cheaper[["label", "k", "n", "calls"]], on="label", suffixes=("", "_cheap")),
         {
-            "Test": "{test:test}",
-            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
+            "Test": "{label:test}",
+            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}, {window}",
             f"Vote, {strict}": "{k}\xa0of\xa0{n}\n{calls:.1f}",
             f"Cheaper, {loose}": "{k_cheap}\xa0of\xa0{n_cheap}\n{calls_cheap:.1f}",
         },
@@ -297,6 +297,6 @@ reasons = {
     "accept the damage as normal.",
 }
 for obstacle, reason in reasons.items():
-    blocked = advice.loc[advice["obstacle"] == obstacle, "test"]
+    blocked = advice.loc[advice["obstacle"] == obstacle, "label"]
     if len(blocked):
         show.say(reason, tests=blocked, most=MOST)

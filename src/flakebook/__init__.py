@@ -4,7 +4,8 @@ from flakebook import aliases as _aliases  # noqa: F401 (first, so that it sees 
 from flakebook.analysis.flake_rates import flake_rate
 from flakebook.analysis.incidents import incidents
 from flakebook.analysis.provider_errors import provider_cause
-from flakebook.analysis.ranking import rank
+from flakebook.analysis.ranking import changes, rank
+from flakebook.analysis.shifting import shifts
 from flakebook.analysis.signatures import signatures
 from flakebook.datasets.choice import choose
 from flakebook.datasets.samples import sample
@@ -15,6 +16,7 @@ from flakebook.ingest.loading import load
 __all__ = [
     "History",
     "InputError",
+    "changes",
     "choose",
     "flake_rate",
     "incidents",
@@ -22,5 +24,6 @@ __all__ = [
     "provider_cause",
     "rank",
     "sample",
+    "shifts",
     "signatures",
 ]

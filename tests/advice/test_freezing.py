@@ -33,7 +33,11 @@ def test_a_change_is_found_without_models_commits_times_or_durations():
 
 def test_no_test_with_a_planted_change_is_frozen():
     found = freezing.candidates(fb.sample())
-    changed = {test for test, facts in samples.truth()["tests"].items() if facts.get("change")}
+    changed = {
+        test
+        for test, facts in samples.truth()["tests"].items()
+        if facts.get("change") or facts.get("fail_rate_doubled")
+    }
     advice = dict(zip(found["test"].str.split("::").str[-1], found["advice"], strict=True))
     assert set(found.loc[found["advice"] == "changed on main", "test"]) <= changed
     for test in ["test_outage_is_urgent", "test_currency_code", "test_cancels_order", "test_cites_real_ids"]:

@@ -104,7 +104,7 @@ def test_errors_that_are_retried_already_do_not_size_the_retries():
     rows = written({"a": "EP EP EP EEP P P P P P F " * 20}).attempts
     messages = {"error": "openai.RateLimitError: Error code: 429", "failed": "AssertionError: wrong"}
     found = plan.actions(fb.History(rows.assign(message=rows["outcome"].map(messages)))).iloc[0]
-    assert found[["step", "attempts_now", "n", "signature"]].tolist() == ["retry", 1, 3, messages["failed"]]
+    assert found[["step", "attempts_now", "n", "signature"]].tolist() == ["retry", 1, 4, messages["failed"]]
     assert found["draw_rate"] == pytest.approx(1 / 6)
 
 
@@ -113,7 +113,10 @@ def test_the_headline_shows_recent_builds_and_the_part_that_a_regression_played(
         written({"a": "F P P P P " * 12 + "FP P P P P " * 12})
     )
     history = written({"a": "P " * 100 + "F P " * 20, "b": "P P P F P P P " * 20})
-    assert "A test that has got worse failed in 20 of the 37." in opening.markdown(history)
+    assert (
+        "37 of 140 builds were red (26.4%), 17 of them by chance.** Of the others, 20 had a test that had got worse"
+        in opening.markdown(history)
+    )
 
 
 def step(test, kind, k=np.nan, n=np.nan, fail_rate=0.25):

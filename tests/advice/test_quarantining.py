@@ -39,7 +39,7 @@ def test_the_sample_gives_what_was_planted():
 def test_release_counts_first_attempts_on_main_and_asks_more_after_a_failure():
     tests = {"clean": "P " * 80 + "F", "retried": "P " * 4 + "FP " + "P " * 76, "skipped": "P " + "S " * 80}
     history = written(tests, blocking=[False] * 81, branch=["main"] * 80 + ["pr"])
-    assert quarantining.releases(history).to_numpy().tolist() == [
+    assert quarantining.releases(history).drop(columns="label").to_numpy().tolist() == [
         ["clean", 80, 0, 80, 72, True],
         ["retried", 80, 1, 75, 94, False],
         ["skipped", 1, 0, 1, 72, False],

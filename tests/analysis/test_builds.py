@@ -40,9 +40,42 @@ def test_quarantine_and_won_votes_spend_nothing():
 
 
 def test_broken_tests_are_not_charged_even_once_mended():
-    history = written({"mended": "P " * 20 + "F " * 6 + "P " * 34, "dead": "F " * 60, "flake": "F P P " * 20})
-    assert chance_reds.spenders(history)[["test", "reds", "alone"]].values.tolist() == [["flake", 20, 20]]
-    assert builds.outcomes(history)["cause"].value_counts().to_dict() == {"broken": 40, "chance": 20}
+    history = written({"mended": "P " * 20 + "F " * 6 + "P " * 34, "flake": "F P P " * 20})
+    assert chance_reds.spenders(history)[["test", "reds", "alone"]].values.tolist() == [["flake", 18, 18]]
+    assert builds.outcomes(history)["cause"].value_counts().to_dict() == {
+        "green": 36,
+        "chance": 18,
+        "broken": 6,
+    }
+
+
+def test_a_build_that_was_red_anyway_is_not_chance():
+    history = written({"dead": "F " * 60, "flake": "F P P " * 20})
+    assert set(builds.outcomes(history)["cause"]) == {"broken"}
+    assert (builds.blockers(history)["cause"] == "chance").sum() == 20
+    assert chance_reds.judged(history).empty
+
+
+@pytest.mark.parametrize(
+    ("record", "causes"),
+    [
+        ("P " * 50 + "F", {"unclear": 1}),
+        ("P " * 50 + "F P", {"chance": 1}),
+        ("F P P P " * 10 + "F", {"chance": 11}),
+        (("F " + "P " * 19) * 3 + "F F", {"chance": 3, "unclear": 2}),
+        ("F F F F P " * 20, {"chronic": 80}),
+        ("P " * 60 + "F " * 20 + "F P " * 20 + "P", {"broken": 21, "worsened": 19}),
+    ],
+    ids=["a first failure", "it passed again", "as usual", "a new streak", "most builds", "only half mended"],
+)
+def test_chance_is_kept_for_what_a_rerun_would_cure(record, causes):
+    assert builds.outcomes(written({"a": record})).query("red")["cause"].value_counts().to_dict() == causes
+
+
+def test_a_green_pull_request_does_not_end_mains_red_streak():
+    history = written({"a": "P " * 20 + "F F F P F"}, branch=["main"] * 23 + ["old", "main"])
+    assert list(builds.streak(history)["order"]) == [20, 21, 22, 24]
+    assert len(builds.streak(fb.sample())) == 46
 
 
 def test_spenders_count_the_last_builds_and_shared_reds():

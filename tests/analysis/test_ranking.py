@@ -4,7 +4,7 @@ import pytest
 from support.histories import drawn, written
 
 import flakebook as fb
-from flakebook.analysis import ranking
+from flakebook.analysis import ranking, trials
 from flakebook.datasets import planted, samples
 
 
@@ -133,7 +133,7 @@ def test_the_sample_gets_its_planted_statuses():
 
 def test_batches_do_not_change_the_ranking(monkeypatch):
     whole = fb.rank(planted.history(100, 1000)[0])
-    monkeypatch.setattr(ranking, "_BATCH_ROWS", 4000)
+    monkeypatch.setattr(trials, "_BATCH_ROWS", 4000)
     pd.testing.assert_frame_equal(fb.rank(planted.history(100, 1000)[0]), whole)
 
 

@@ -1,9 +1,12 @@
 """How many attempts each flaky test needs."""
 
+from typing import Any
+
 import pandas as pd
 
+from flakebook.analysis import outlook
 from flakebook.analysis.retrying import independence
-from flakebook.arithmetic import retries
+from flakebook.arithmetic import drift, retries
 from flakebook.history import History
 
 TARGET, MOST_ATTEMPTS = 0.005, 5
@@ -13,19 +16,27 @@ def attempts_per_test(history: History, *, target: float, most: int = MOST_ATTEM
     """The fewest attempts that keep each flaking test's chance of a red at or under `target`.
 
     Returns:
-        `independence`'s rows, with `attempts` at the flake rate and `attempts_high` at the top of its interval. Sticky
-        retries are taken at their own rate. Either is null where it would be more than `most`.
+        `independence`'s rows, with `attempts`, which allows for where the rate may wander, and `attempts_high`, for the
+        top of its range, `fail_top`. Sticky retries are taken at their own rate. Either is null where it would be more
+        than `most`.
     """
     found = independence(history)
+    found = found.assign(fail_top=outlook.top(history, found))
+    wander = outlook.drift_of(history)
 
-    def needed(rate: str, retry_rate: str) -> pd.Series:
-        counts = [
-            retries.attempts_needed(fail_rate=first, target=target, retry_fail_rate=again if sticky else None)
-            for first, again, sticky in zip(found[rate], found[retry_rate], found["sticky"], strict=True)
-        ]
-        return pd.Series(counts, dtype=float).where(lambda count: count <= most)
+    def counts(test: Any) -> list[int | None]:
+        if test.sticky:
+            pairs = (test.fail_rate, test.retry_rate), (test.fail_top, test.retry_high)
+            return [
+                retries.attempts_needed(fail_rate=first, target=target, retry_fail_rate=again)
+                for first, again in pairs
+            ]
+        usual = drift.attempts_needed(
+            fail_rate=test.fail_rate, trials=test.trials, drift=wander, target=target, most=most
+        )
+        high = retries.attempts_needed(fail_rate=test.fail_top, target=target)
+        return [usual, usual and high and max(usual, high)]
 
-    found = found.assign(
-        attempts=needed("fail_rate", "retry_rate"), attempts_high=needed("fail_high", "retry_high")
-    )
+    needed = pd.DataFrame(map(counts, found.itertuples()), columns=["attempts", "attempts_high"], dtype=float)
+    found = found.join(needed.where(needed <= most))
     return found.sort_values("fail_rate", ascending=False, kind="stable", ignore_index=True)

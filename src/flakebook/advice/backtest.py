@@ -6,9 +6,14 @@ from functools import cache
 import pandas as pd
 
 from flakebook.advice import plan
-from flakebook.analysis import builds, chance_reds, ranking
-from flakebook.analysis.runs import run_order, runs
+from flakebook.analysis import builds, ranking
+from flakebook.analysis.flake_rates import rate_of
+from flakebook.analysis.outlook import NEXT_RUNS
+from flakebook.analysis.runs import on_main, runs, until
+from flakebook.analysis.trials import counted
+from flakebook.analysis.units import of_one
 from flakebook.arithmetic import voting
+from flakebook.errors import InputError
 from flakebook.history import History
 from flakebook.history.table import FAILURES, RAN, RESULT
 
@@ -39,47 +44,78 @@ def fitted_runs(history: History) -> int:
 
 def backtest(history: History) -> Backtest:
     """Make the plan from the first two thirds of the runs, and score it on the rest."""
-    cut, rows = fitted_runs(history), history.rows
-    earlier = History(rows[run_order(history, rows) < cut], main_branch=history.main_branch)
-    return score(history, plan.actions(earlier), since=cut)
+    cut = fitted_runs(history)
+    return score(history, plan.actions(until(history, cut)), since=cut)
+
+
+def ranges(history: History, *, least: int = 60) -> pd.DataFrame:
+    """Every 30 runs on main, rank the runs so far, and see whether each live test's range held its rate in the next 30.
+
+    Returns:
+        `rank`'s rows at each such `order`, with the `next_rate`, and whether it was `held`.
+    """
+    first, found = counted(history), []
+    first = first[on_main(history, first)]
+    orders = first["order"].unique()
+    for order, last in zip(
+        orders[least::NEXT_RUNS], orders[least + NEXT_RUNS - 1 :: NEXT_RUNS], strict=False
+    ):
+        later = rate_of(first[first["order"].between(order, last)], ["test", "job"])
+        later = later.loc[later["runs"] >= NEXT_RUNS - 5, ["test", "job", "fail_rate"]].rename(
+            columns={"fail_rate": "next_rate"}
+        )
+        found.append(
+            ranking.rank(until(history, order), by_job=True)
+            .query("runs > 0")
+            .merge(later)
+            .assign(order=order)
+        )
+    if not found:
+        raise InputError(f"checking the ranges takes {least + NEXT_RUNS} runs")
+    checked = pd.concat(found, ignore_index=True)
+    return checked.assign(held=checked["next_rate"].between(checked["next_low"], checked["next_high"]))
 
 
 def score(history: History, steps: pd.DataFrame, *, since: int) -> Backtest:
     """Apply `steps` to the runs from `since` on. `plan.MENDS` earn nothing: no record says how they would have gone."""
-    later = chance_reds.judged(history).query("order >= @since")
+    later = builds.outcomes(history).query("order >= @since and not incident")
     rows = history.rows
     rows = rows[rows["run"].isin(later["run"]) & rows["outcome"].isin(RAN)]
     rows = rows.assign(call=rows["model"].notna() | history.rows["model"].isna().all())
     before = builds.blockers(history)
-    before = before.loc[before["run"].isin(later["run"]), [*RESULT, "broken"]].assign(red=1.0)
+    before = before.loc[before["run"].isin(later["run"]), [*RESULT, "cause"]].assign(red=1.0)
 
     changed = steps[~steps["step"].isin(plan.MENDS)]
-    after, calls = [before[~before["test"].isin(changed["test"])]], float(rows["call"].sum())
-    for step in changed[changed["step"] != "quarantine"].to_dict("records"):
-        own = rows[rows["test"] == step["test"]].sort_values(["trial", "attempt"], kind="stable")
-        own = own.merge(before[[*RESULT, "broken"]], how="left")
-        own["broken"] = own["broken"].eq(True)
+    after, untouched, calls = [], before, float(rows["call"].sum())
+    for step in changed.to_dict("records"):
+        untouched = untouched.drop(of_one(untouched, step["test"], step.get("job")).index)
+        own = of_one(rows, step["test"], step.get("job")).sort_values(["trial", "attempt"], kind="stable")
+        own = own.merge(before[[*RESULT, "cause"]], how="left").fillna({"cause": "chance"})
+        own["broken"] = own["cause"] == "broken"
         if step["step"] == "release":
             last = own.drop_duplicates([*RESULT, "trial"], keep="last")
             failed = last["verdict"].fillna(last["outcome"]).isin(FAILURES)
             after.append(last[failed].assign(red=1.0))
-        else:
+        elif step["step"] != "quarantine":
             drawn = _drawn(own, k=int(step["k"]), n=int(step["n"]), fail_rate=step["draw_rate"])
             calls += drawn.loc[drawn["call"], "calls"].sum() - own["call"].sum()
             after.append(drawn[drawn["blocking"]])
-    now = pd.concat(part[["run", "broken", "red"]] for part in after)
+    now = pd.concat(part[["run", "cause", "red"]] for part in [untouched, *after])
 
     def red(results: pd.DataFrame) -> float:
         return float((1 - (1 - results["red"]).groupby(results["run"]).prod()).sum())
 
+    def by_chance(results: pd.DataFrame) -> float:
+        return red(results) - red(results[results["cause"] != "chance"])
+
     totals = pd.DataFrame(
         {
-            "before": [red(before), red(before[~before["broken"]]), rows["call"].sum()],
-            "after": [red(now), red(now[~now["broken"]]), calls],
+            "before": [red(before), by_chance(before), rows["call"].sum()],
+            "after": [red(now), by_chance(now), calls],
         },
         index=["red", "chance", "calls"],
     )
-    caught = [set(part.loc[part["broken"] & (part["red"] > 0), "run"]) for part in (before, now)]
+    caught = [set(part.loc[(part["cause"] == "broken") & (part["red"] > 0), "run"]) for part in (before, now)]
     return Backtest(steps, len(later), totals, len(caught[0] - caught[1]))
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from flakebook.analysis import builds
 from flakebook.analysis.memo import once_per_history
-from flakebook.analysis.ranking import MIN_RUNS, rank
+from flakebook.analysis.ranking import MIN_RUNS, changes, rank, ranked
 from flakebook.analysis.trials import first_attempts
 from flakebook.history import History
 from flakebook.history.table import RAN, plain
@@ -21,7 +21,7 @@ def candidates(history: History) -> pd.DataFrame:
     Returns:
         `rank`'s rows, with totals over the whole history: `reds` (runs that it turned red), `calls` (one for each
         attempt) and `minutes` (null without durations). `advice` is `freeze`, or the reason not to: `changed on main`,
-        `caught a branch`, `never passes` or `too few runs`.
+        `caught a branch`, `never passes`, `too few runs` or `retired`.
     """
     rows, first = history.rows, first_attempts(history)
     named = rows.loc[rows["model"].notna(), "test"].unique()
@@ -34,12 +34,15 @@ def candidates(history: History) -> pd.DataFrame:
     found = rank(history).merge(plain(totals.reset_index()), on="test")
     found["advice"] = np.select(
         [
-            found["changed_run"].notna(),
-            found["status"] == "broken",
+            found["changed_run"].notna()
+            | found["shift_run"].notna()
+            | found["test"].isin(changes(history)["test"]),
+            found["test"].isin(ranked(history).query("status == 'broken'")["test"]),
             found["branch_failures"] > 0,
             found["runs"] < MIN_RUNS,
+            found["status"] == "retired",
         ],
-        ["changed on main", "never passes", "caught a branch", "too few runs"],
+        ["changed on main", "never passes", "caught a branch", "too few runs", "retired"],
         "freeze",
     )
     return found.sort_values(["reds", "calls"], ascending=False, kind="stable", ignore_index=True)

@@ -6,24 +6,25 @@ import numpy as np
 import pandas as pd
 
 from flakebook.advice import attempts, quarantining
+from flakebook.advice.repairs import repairs
 from flakebook.advice.votes import votes_per_test
-from flakebook.analysis import causes, failure_kinds, ranking, suspects, timeouts, tries
+from flakebook.analysis import builds, causes, failure_kinds, outlook, ranking, timeouts, tries
 from flakebook.analysis.memo import once_per_history
-from flakebook.arithmetic import retries, voting
+from flakebook.arithmetic import drift, voting
 from flakebook.history import History
 
 STEPS = 5
 # A regression lasts for many builds, so a vote that misses it in one build of five is enough, and far cheaper.
 VOTE = {"broken_pass": 0.5, "false_alarm": 0.01, "miss": 0.2}
-MENDS = ("fix", "timeout", "errors")
-_FEW_ATTEMPTS, _MOST_DRAWS = 3, 25
+MENDS = ("skips", "shift", "job", "fix", "differs", "timeout", "errors")
+_FEW_ATTEMPTS, _MOST_DRAWS, _SETTLED_RUNS = 3, 25, 30
 # Red builds per 100 runs that a step must save. A vote costs many calls, and a quarantine costs a check.
-_WORTH = {"timeout": 0.1, "errors": 0.1, "retry": 0.1, "vote": 1, "quarantine": 1}
+_WORTH = {"timeout": 0.1, "errors": 0.1, "retry": 0.1, "vote": 1, "differs": 1, "quarantine": 1}
 
 
 @once_per_history
 def actions(history: History) -> pd.DataFrame:
-    """Up to `STEPS` steps, the one that saves most first, and then one release if a test has earned it.
+    """Up to `STEPS` steps, the one that matters most first, and then one release if a test has earned it.
 
     Returns:
         `rank`'s rows, with the `step` and the red builds per 100 runs that it `saves`. `reds` counts the test's `runs`
@@ -31,33 +32,37 @@ def actions(history: History) -> pd.DataFrame:
         `suspects.around_change`, and a `timeout` its present `limit` and the one `suggested`. `errors` retries the
         provider's errors, which are a `provider_share` of its reds. A `retry` or a `vote` needs `k` passes in `n`
         draws that each fail at `draw_rate`, where the test makes `calls` now. A `quarantine` has its `obstacle` to
-        a vote, and a `release` its clean `streak`.
+        a vote, and a `release` its clean `streak`. A test that `differs` fails far less in `other_job`. A `shift`, a
+        `job` whose tests are broken, and `skips` each list their `tests`, and have the row of the worst.
     """
-    fixes = quarantining.regressions(history).head(STEPS)
-    fixes = suspects.around_change(history, fixes.merge(causes.commonest(history, fixes["test"]), how="left"))
-    reds = fixes["test"].map(ranking.basis(history)["red_runs"])
-    fixes = fixes.assign(step="fix", saves=fixes["reds_per_100_runs"], reds=reds)
-    best = pd.concat([fixes, _flakes(history)]).sort_values("saves", ascending=False, kind="stable")
+    flakes = _flakes(history)
+    best = pd.concat([repairs(history, most=STEPS), flakes.assign(weight=flakes["saves"])])
+    best = best.sort_values("weight", ascending=False, kind="stable").drop(columns="weight")
     earned = quarantining.releases(history).query("earned").head(1)
-    release = ranking.rank(history).merge(earned[["test", "streak"]]).assign(step="release", saves=0.0)
+    release = ranking.ranked(history).merge(earned[["label", "streak"]]).assign(step="release", saves=0.0)
     return pd.concat([best.head(STEPS), release], ignore_index=True)
 
 
 def _flakes(history: History) -> pd.DataFrame:
     """A step for each steady flake that keeps blocking, where one is worth taking."""
     costly = quarantining.candidates(history, reds_per_100_runs=0, cap=len(history.rows)).head(10 * STEPS)
-    tests = costly["test"]
+    # More attempts must not hide a streak that is still unexplained, nor be sized from the end of a bad spell.
+    latest = builds.blockers(history).query("main").drop_duplicates("label", keep="last")
+    settled = costly["changed_run"].isna() | (costly["runs"] >= _SETTLED_RUNS)
+    costly = costly[settled & ~costly["label"].isin(latest.loc[latest["cause"] == "unclear", "label"])]
+    tests = costly["label"]
     now = tries.today(history, tests).rename(columns={"attempts": "attempts_now"})
     votes = votes_per_test(history, **VOTE, most=_MOST_DRAWS, tests=tests)
     found = (
         costly.drop(columns="runs")
         .merge(now[now["reds"] >= quarantining.MIN_REDS])
-        .merge(votes[["test", "k", "n", "obstacle", "sticky"]])
+        .merge(votes[["label", "k", "n", "obstacle", "sticky"]])
         .merge(causes.commonest(history, tests, red=True), how="left")
-        .assign(limit=np.nan, suggested=np.nan)
+        .merge(_better_jobs(history, costly), how="left")
+        .assign(limit=np.nan, suggested=np.nan, drift=outlook.drift_of(history))
     )
     # Where provider errors are most failures but few reds, they are retried already, and only the answers matter.
-    errors = found["test"].map(causes.commonest(history, tests).set_index("test")["provider_share"])
+    errors = found["label"].map(causes.commonest(history, tests).set_index("label")["provider_share"])
     errors = found["fail_rate"] * errors.astype(float).where(errors > causes.MOSTLY, 0)
     found["draw_rate"] = ((found["fail_rate"] - errors) / (1 - errors)).fillna(0)
 
@@ -70,10 +75,35 @@ def _flakes(history: History) -> pd.DataFrame:
     return pd.DataFrame(steps) if steps else found.iloc[:0].assign(step="", saves=0.0)
 
 
+def _better_jobs(history: History, tests: pd.DataFrame) -> pd.DataFrame:
+    """By `label`: the `other_job` in which the test surely fails less, and its `other_rate`."""
+    others = ranking.ranked(history).query("status in ['flaky', 'stable', 'healed']")[
+        ["test", "job", "fail_rate", "fail_high"]
+    ]
+    others = others.set_axis(["test", "other_job", "other_rate", "other_high"], axis=1).sort_values(
+        "other_high"
+    )
+    found = (
+        tests[["label", "test", "fail_low"]]
+        .merge(others.drop_duplicates("test"))
+        .query("other_high < fail_low")
+    )
+    return found[["label", "other_job", "other_rate"]]
+
+
 def _step(test: dict[Any, Any]) -> dict[str, Any] | None:
     """The first step that works. Those that still catch a regression come before those that hardly can."""
     reds, rate = 100 * test["reds"] / (test["runs"] + ranking.MIN_RUNS), test["draw_rate"]
-    needed = retries.attempts_needed(fail_rate=rate, target=attempts.TARGET) or np.inf
+    needed = (
+        drift.attempts_needed(
+            fail_rate=rate,
+            trials=test["trials"],
+            drift=test["drift"],
+            target=attempts.TARGET,
+            most=attempts.MOST_ATTEMPTS,
+        )
+        or np.inf
+    )
     steps: list[dict[str, Any]] = []
     if test["suggested"] > test["limit"]:
         steps.append({"step": "timeout", "saves": reds * test["share"]})
@@ -87,6 +117,8 @@ def _step(test: dict[Any, Any]) -> dict[str, Any] | None:
     if not test["votes"] and not test["sticky"] and test["attempts_now"] < allowed <= attempts.MOST_ATTEMPTS:
         left = rate ** (allowed - test["attempts_now"])
         steps.append({"step": "retry", "k": 1, "n": allowed, "saves": reds * (1 - left)})
+    if pd.notna(test["other_job"]):
+        steps.append({"step": "differs", "saves": reds})
     if test["obstacle"] in ("sticky", "too_flaky", "too_few_runs"):
         steps.append({"step": "quarantine", "saves": reds})
     return next((step for step in steps if step["saves"] >= _WORTH[step["step"]]), None)

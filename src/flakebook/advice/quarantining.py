@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from flakebook.analysis import builds
+from flakebook.analysis import builds, ranking
 from flakebook.analysis.fixes import streaks
 from flakebook.analysis.memo import once_per_history
-from flakebook.analysis.ranking import current, rank
+from flakebook.analysis.ranking import current
 from flakebook.analysis.runs import on_main
 from flakebook.analysis.trials import first_attempts
 from flakebook.history import History
@@ -16,14 +16,18 @@ MIN_REDS = 2  # one red build is no pattern, however short the history
 
 @once_per_history
 def quarantined(history: History) -> pd.Index:
-    """The tests that could not block in their latest run on main, or anywhere if they never ran on main."""
-    return pd.Index(rank(history).query("quarantined")["test"], dtype="str", name="test")
+    """The labels of live tests that could not block in their latest run: on main, unless they never ran there."""
+    return pd.Index(
+        ranking.ranked(history).query("quarantined and status != 'retired'")["label"],
+        dtype="str",
+        name="label",
+    )
 
 
 def regressions(history: History) -> pd.DataFrame:
     """`rank`'s rows for broken and worsened tests that can block. They need a fix: quarantine would hide the damage."""
-    ranked = rank(history)
-    return ranked[ranked["status"].isin(["broken", "worsened"]) & ~ranked["test"].isin(quarantined(history))]
+    ranked = ranking.ranked(history)
+    return ranked[ranked["status"].isin(["broken", "worsened"]) & ~ranked["label"].isin(quarantined(history))]
 
 
 def candidates(history: History, *, reds_per_100_runs: float = 1, cap: int = 10) -> pd.DataFrame:
@@ -34,14 +38,16 @@ def candidates(history: History, *, reds_per_100_runs: float = 1, cap: int = 10)
         turn green when it joins the tests above it, so this column can be summed. `lost`: those among the removed in
         which a branch had really broken one of these tests.
     """
-    ranked, inside, red = rank(history), quarantined(history), builds.blockers(history)
-    ranked = ranked.assign(red_runs=builds.red_counts(history, ranked["test"]))
+    ranked, inside, red = ranking.ranked(history), quarantined(history), builds.blockers(history)
+    ranked = ranked.assign(red_runs=builds.red_counts(history, ranked["label"], by="label"))
     costly = (ranked["reds_per_100_runs"] >= reds_per_100_runs) & (ranked["red_runs"] >= MIN_REDS)
-    chosen = ranked[costly & (ranked["status"] == "flaky") & ~ranked["test"].isin(inside)]
+    chosen = ranked[
+        costly & (ranked["status"] == "flaky") & ranked["shift_run"].isna() & ~ranked["label"].isin(inside)
+    ]
     chosen = chosen.head(max(cap - len(inside), 0)).reset_index(drop=True)
 
     # A run turns green only when the last of the tests that blocked it has entered.
-    place = pd.Series(pd.Index(chosen["test"]).get_indexer(red["test"].astype("str")), index=red.index)
+    place = pd.Series(pd.Index(chosen["label"]).get_indexer(red["label"].astype("str")), index=red.index)
     last = place.mask(place < 0, len(chosen)).groupby(red["run"]).max()
     first = first_attempts(history)
     caught = first.loc[first["branch_broke"], ["run", "test"]].merge(red[["run", "test"]])["run"]
@@ -59,13 +65,14 @@ def releases(history: History, *, fail_rate: float = 0.05, confidence: float = 0
     failed, so retries earn nothing. Failures in provider incidents neither break a streak nor add to it.
 
     Returns:
-        `test`, its `runs` and `failures`, its latest clean `streak`, the streak `needed`, and whether it has `earned`
-        release.
+        `test` and `label`, its `runs` and `failures`, its latest clean `streak`, the streak `needed`, and whether it
+        has `earned` release.
     """
     inside, first = quarantined(history), current(history)
-    first = first[first["test"].isin(inside) & ~first["blocking"] & on_main(history, first)]
-    per_run = first.groupby([first["test"].astype("str"), "order"])["failed"].any()
+    first = first[first["label"].isin(inside) & ~first["blocking"] & on_main(history, first)]
+    per_run = first.groupby([first["label"].astype("str"), "order"])["failed"].any()
     found = streaks(
         per_run.rename("failed").reset_index(), inside, fail_rate=fail_rate, confidence=confidence
     )
-    return found.iloc[np.argsort(found["needed"] - found["streak"], kind="stable")].reset_index()
+    found = found.iloc[np.argsort(found["needed"] - found["streak"], kind="stable")].reset_index()
+    return found.merge(ranking.ranked(history)[["label", "test"]])

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from flakebook.analysis import ranking
+from flakebook.analysis.splitting import labelled
 from flakebook.analysis.trials import counted
 from flakebook.history import History
 
-STATES = ["getting worse", "never passes", "always passes", "varies", "too few runs"]
+STATES = ["getting worse", "never passes", "always passes", "varies", "too few runs", "retired"]
 
 
 def review(history: History, *, hard_below: float = 0.05) -> pd.DataFrame:
@@ -20,19 +21,20 @@ def review(history: History, *, hard_below: float = 0.05) -> pd.DataFrame:
     Returns:
         The columns of `rank`, and `state`, one of `STATES`.
     """
-    found = ranking.rank(history).query("quarantined").set_index("test")
+    found = ranking.ranked(history).query("quarantined").set_index("label")
     first = counted(history)
-    first = first[first["test"].isin(found.index)]
-    ever_passed = found.index.isin(first.loc[~first["failed"] | first["recovered"], "test"].unique())
+    first = labelled(history, first[first["test"].isin(found["test"])])
+    ever_passed = found.index.isin(first.loc[~first["failed"] | first["recovered"], "label"].unique())
     clean = found["failures"] == 0
     state = np.select(
         [
+            (found["status"] == "retired") & (found["runs"] >= ranking.MIN_RUNS),
             found["fail_low"] > found["fail_rate_before"],
             clean & (found["fail_high"] < hard_below),
             clean | (found["runs"] < ranking.MIN_RUNS),
             ~ever_passed,
         ],
-        ["getting worse", "always passes", "too few runs", "never passes"],
+        ["retired", "getting worse", "always passes", "too few runs", "never passes"],
         "varies",
     )
     found["state"] = pd.Categorical(state, STATES)

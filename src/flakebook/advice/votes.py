@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from flakebook.analysis import outlook
 from flakebook.analysis.causes import MOSTLY, commonest
 from flakebook.analysis.retrying import independence
 from flakebook.arithmetic import voting
@@ -19,8 +20,8 @@ def votes_per_test(
 ) -> pd.DataFrame:
     """The smallest vote, of up to `most` draws, that tells each flaking test from one that passes `broken_pass`.
 
-    Each vote is sized for the top of the flake rate's interval, so that a lucky history does not buy too small a vote.
-    `tests` limits the work to those named.
+    Each vote is sized for the top of where the flake rate may go, so that a lucky history does not buy too small a vote.
+    `tests` limits the work to those labels.
 
     Returns:
         `rank`'s rows for flaking tests, with `k`, `n`, the mean `calls` at the measured rate, and `obstacle`. Where
@@ -44,8 +45,8 @@ def votes_per_test(
         except voting.TooManyDraws:
             return None
 
-    def advise(status: str, sticky: bool, rate: float, low: float, high: float) -> dict[str, float | str]:
-        if status == "worsened" or sticky:
+    def advise(worse: bool, sticky: bool, rate: float, low: float, high: float) -> dict[str, float | str]:
+        if worse or sticky:
             return {"obstacle": "sticky" if sticky else "worsened"}
         vote = vote_for(high)
         if vote is None:
@@ -54,13 +55,21 @@ def votes_per_test(
         return {"k": vote.k, "n": vote.n, "calls": calls}
 
     found = independence(history)
-    found = found if tests is None else found[found["test"].isin(tests)]
+    found = found if tests is None else found[found["label"].isin(tests)]
     found = found.sort_values("fail_rate", ascending=False, kind="stable", ignore_index=True)
-    facts = found[["status", "sticky", "fail_rate", "fail_low", "fail_high"]].itertuples(index=False)
+    worse = (found["status"] == "worsened") | found["shift_run"].notna()
+    facts = zip(
+        worse,
+        found["sticky"],
+        found["fail_rate"],
+        found["fail_low"],
+        outlook.top(history, found),
+        strict=True,
+    )
     types = {"k": float, "n": float, "calls": float, "obstacle": "str"}
     found = found.join(pd.DataFrame([advise(*row) for row in facts], columns=list(types)).astype(types))
-    failures = commonest(history, found.loc[found["obstacle"].isin(["too_flaky", "too_few_runs"]), "test"])
-    found.loc[found["test"].isin(failures.loc[failures["provider_share"] > MOSTLY, "test"]), "obstacle"] = (
+    failures = commonest(history, found.loc[found["obstacle"].isin(["too_flaky", "too_few_runs"]), "label"])
+    found.loc[found["label"].isin(failures.loc[failures["provider_share"] > MOSTLY, "label"]), "obstacle"] = (
         "provider"
     )
     return found

@@ -4,7 +4,7 @@ import pandas as pd
 
 from flakebook.analysis.incidents import signed_failures
 from flakebook.analysis.provider_errors import provider_cause
-from flakebook.analysis.ranking import current
+from flakebook.analysis.ranking import current, ranked
 from flakebook.analysis.runs import reds
 from flakebook.analysis.signatures import NO_MESSAGE, Rules, signatures
 from flakebook.analysis.trials import counted
@@ -36,20 +36,23 @@ def by_test(history: History, rules: Rules = ()) -> pd.DataFrame:
 
 
 def commonest(history: History, tests: pd.Series, *, red: bool = False) -> pd.DataFrame:
-    """For each `test` with messages: the commonest `signature` in its latest failures, and that one's `share` of them.
+    """For each `test` and `label` in `tests`: the commonest `signature` of its latest failures, and that one's `share`.
 
     `provider_share` is the share that are provider errors of any kind. The failures are those that `rank` counts or,
     with `red`, the last ones of those results that turned a build red.
     """
     first = current(history)
-    failed = first[first["failed"] & first["test"].isin(tests)]
+    failed = first[first["failed"] & first["label"].isin(tests)]
     if red:
-        failed = failed[RESULT].drop_duplicates().merge(reds(history))
-    failed = plain(failed[["test", "message"]])
-    failed = failed.groupby("test").tail(_LATEST)
+        failed = failed[[*RESULT, "label"]].drop_duplicates().merge(reds(history))
+    failed = plain(failed[["label", "message"]])
+    failed = failed.groupby("label").tail(_LATEST)
     failed["signature"] = pd.array(signatures(failed["message"]), dtype="str")
     named = failed[failed["signature"] != NO_MESSAGE]
-    counts = named.groupby(["test", "signature"]).size().sort_values(ascending=False, kind="stable")
-    found = (counts / counts.groupby("test").transform("sum")).reset_index(name="share")
+    counts = named.groupby(["label", "signature"]).size().sort_values(ascending=False, kind="stable")
+    found = (counts / counts.groupby("label").transform("sum")).reset_index(name="share")
     theirs = found["share"].where(found["signature"].map(provider_cause).notna(), 0)
-    return found.assign(provider_share=theirs.groupby(found["test"]).transform("sum")).drop_duplicates("test")
+    found = found.assign(provider_share=theirs.groupby(found["label"]).transform("sum")).drop_duplicates(
+        "label"
+    )
+    return found.merge(ranked(history)[["label", "test"]])

@@ -3,16 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from flakebook.analysis import builds, ranking
+from flakebook.analysis import builds
+from flakebook.analysis.memo import once_per_history
+from flakebook.analysis.runs import run_order
+from flakebook.analysis.splitting import labelled
 from flakebook.arithmetic import rates
 from flakebook.history import History
-from flakebook.history.table import plain
+from flakebook.history.table import RESULT, plain
 
 
 def judged(history: History, *, last: int | None = None) -> pd.DataFrame:
-    """The `last` builds that the budget counts, with `red` by chance. One lost to an incident proves nothing."""
-    found = builds.outcomes(history).query("cause != 'incident'")
-    return found.assign(red=found["cause"] == "chance").tail(len(found) if last is None else last)
+    """The `last` builds that the budget counts, with `red` by chance. One that was red anyway proves nothing."""
+    found = builds.outcomes(history).query("cause in ['green', 'chance']")
+    return found.tail(len(found) if last is None else last)
 
 
 def red_rate(some: pd.DataFrame) -> dict[str, float]:
@@ -24,11 +27,8 @@ def red_rate(some: pd.DataFrame) -> dict[str, float]:
 
 
 def worsened_reds(history: History) -> int:
-    """How many of the builds that chance turned red had a failure of a worsened test, since it worsened."""
-    results, ranked = _chances(history), ranking.rank(history).query("status == 'worsened'")
-    since = ranking.basis(history).loc[ranked["test"], "since"]
-    red = plain(results[results["chance"]])
-    return int(red.loc[red["order"] >= red["test"].map(since).astype(float), "order"].nunique())
+    """How many builds a worsened test turned red, with no broken test to share the blame."""
+    return int((builds.outcomes(history)["cause"] == "worsened").sum())
 
 
 def forecast(history: History, *, periods: int = 6, least: int = 20) -> pd.DataFrame:
@@ -40,15 +40,16 @@ def forecast(history: History, *, periods: int = 6, least: int = 20) -> pd.DataF
     Returns:
         For each period but the first: its `first` and `last` run, counting from 1, `predicted`, and `red_rate`'s.
     """
-    counted, results = judged(history), _chances(history)
+    counted, results = judged(history), results_per_run(history)
+    results = results[results["order"].isin(counted["order"])]
     count = max(1, min(periods, len(counted) // least))
     found = []
     for places in np.array_split(np.arange(len(counted)), count)[1:]:
         period = counted.iloc[places]
         start, end = period["order"].iloc[[0, -1]]
-        before = results[results["order"] < start].groupby("test")["chance"].mean()
+        before = results[results["order"] < start].groupby("label")["chance"].mean()
         now = results[results["order"].between(start, end)]
-        passes = 1 - now["test"].map(before).astype(float).fillna(0)
+        passes = 1 - now["label"].map(before).astype(float).fillna(0)
         predicted = (1 - passes.groupby(now["order"]).prod()).sum() / len(period)
         found.append({"first": start + 1, "last": end + 1, "predicted": predicted} | red_rate(period))
     return pd.DataFrame(found, columns=["first", "last", "predicted", "runs", "reds", "rate", "low", "high"])
@@ -58,20 +59,26 @@ def spenders(history: History, *, last: int | None = None) -> pd.DataFrame:
     """The tests behind the chance reds of the `last` judged builds, worst first.
 
     Returns:
-        `test`; `reds`, the builds that it failed; `rate`, their share of all those builds, with its interval `low` to
-        `high`; and `alone`, those in which no other test failed by chance, which a fix would have saved.
+        `test` and `label`; `reds`, the builds that it failed; `rate`, their share of all those builds, with its
+        interval `low` to `high`; and `alone`, those in which no other test failed by chance, which a fix would have
+        saved.
     """
-    counted, results = judged(history, last=last), _chances(history)
-    red = results[results["chance"] & results["order"].isin(counted["order"])]
-    red = red.drop_duplicates(["order", "test"])
+    counted, red = judged(history, last=last), builds.blockers(history)
+    red = red[red["order"].isin(counted["order"])].drop_duplicates(["order", "label"])
     red = red.assign(alone=~red["order"].duplicated(keep=False))
-    found = red.groupby("test").agg(reds=("order", "size"), alone=("alone", "sum"))
+    found = red.groupby("label").agg(test=("test", "first"), reds=("order", "size"), alone=("alone", "sum"))
     low, high = rates.interval(failures=found["reds"], trials=len(counted))
     found = found.assign(rate=found["reds"] / len(counted), low=low, high=high)
     return plain(found.sort_values(["reds", "alone"], ascending=False, kind="stable").reset_index())
 
 
-def _chances(history: History) -> pd.DataFrame:
-    """The results that only chance could have failed."""
-    results = builds.results_per_run(history)
-    return results[~results["broken"] & results["order"].isin(judged(history)["order"])]
+@once_per_history
+def results_per_run(history: History) -> pd.DataFrame:
+    """Each blocking verdict of the tests that were ever red: whether it `failed`, and its `cause`."""
+    red, ran = builds.blockers(history), builds.blocking(history)
+    found = pd.concat([red[[*RESULT, "cause"]], ran[ran["test"].isin(red["test"].unique())]]).drop_duplicates(
+        RESULT
+    )
+    found = labelled(history, found).assign(order=run_order(history, found), failed=found["cause"].notna())
+    found = found.assign(**{cause: found["cause"] == cause for cause in ("incident", "broken", "chance")})
+    return found.sort_values("order", ignore_index=True)

@@ -1,16 +1,19 @@
-"""When each test's failure rate changed on main."""
-
-from typing import Any
+"""When each test's failure rate changed on main, and what the stretches between the changes were like."""
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln, xlogy
 
-# Evidence is twice a log-likelihood ratio. A steady test reaches 20 about once in a thousand.
-_EVIDENCE = 20.0
-_TESTS_ALLOWED_FOR = 50
-_MAIN_AGREES = 4.0
-_ROUNDS = 8
+from flakebook.analysis.memo import once_per_history
+from flakebook.analysis.tallies import COUNTS, per_unit
+from flakebook.analysis.units import Split
+from flakebook.arithmetic import change_points
+from flakebook.history import History
+
+MIN_RUNS = 10
+# A steady test reaches this about once in two thousand.
+_EVIDENCE, _TESTS_ALLOWED_FOR, _LEAST_ODDS = 12.0, 50, 1.5
+_DEAD_SHARE, _DEAD_RUNS, _LEAST_RUNS = 0.9, 30, 3
+_STILL_WORSE = 10.0
 
 
 def evidence_needed(tests: int) -> float:
@@ -18,109 +21,80 @@ def evidence_needed(tests: int) -> float:
     return float(_EVIDENCE + 2 * np.log(max(tests / _TESTS_ALLOWED_FOR, 1)))
 
 
-def last_changes(first: pd.DataFrame, needed: float) -> pd.DataFrame:
-    """The last change of each test that has one.
-
-    Args:
-        first: Counted first attempts, with a column `main`.
-        needed: From `evidence_needed`.
+@once_per_history
+def stretches(history: History, split: Split) -> pd.DataFrame:
+    """Each unit that has failed on main, cut wherever its rate changed. One row per stretch, in order.
 
     Returns:
-        By the test's category code: `since`, the `order` of the first run on main after the change, and `previous`,
-        that of the first run in the stretch before it.
+        `unit`; `start` and `stop`, as run orders, with -1 and infinity for the history's ends; its `runs` on main,
+        their `COUNTS` and their `rate`; the `previous` stretch's rate; and its `kind`: broken, worsened or usual. The
+        rate `before` and the run at which it `changed` are those of the change that explains the kind.
     """
-    record = _record(first)
-    starts = record["test"].diff().ne(0).to_numpy(copy=True)
-    unsettled = record
-    for _ in range(_ROUNDS):
-        if unsettled.empty:
-            break
-        cuts = _cuts(unsettled, starts[unsettled.index], needed)
-        stretch = starts.cumsum()
-        starts[cuts] = True
-        unsettled = record[np.isin(stretch, stretch[cuts])]
+    counts = per_unit(history, split)
+    record = _record(counts)
+    record["starts"] = _starts(record, evidence_needed(counts.loc[counts["failures"] > 0, "unit"].nunique()))
+    stretch = record["starts"].cumsum()
+    record["streak"] = (record["dead"] == record["trials"])[::-1].groupby(stretch).cummin()
+    record["share"] = record["failures"] / record["trials"]
+    groups = record.groupby(stretch)
+    found = groups[[*COUNTS, "streak", "share"]].sum().assign(unit=groups["unit"].first(), runs=groups.size())
+    found["rate"] = found["failures"] / found["trials"]
+    found["changed"] = groups["order"].first().where(found["unit"].duplicated())
+    earlier, earliest = (found.groupby("unit").shift(n) for n in (1, 2))
+    found = found.assign(start=found["changed"].fillna(-1), previous=earlier["rate"], before=earlier["rate"])
+    found["stop"] = found.groupby("unit")["start"].shift(-1).fillna(np.inf)
 
-    # A test that broke may have failed and recovered in the runs just before, which puts the change too early.
-    stretch = starts.cumsum()
-    final = record["dead"][::-1].groupby(record["test"]).cummin()[::-1]
-    late = final & (final.groupby(stretch).transform("mean") >= 0.5)
-    late &= record["failed"].groupby(stretch).transform("min").eq(1)
-    changed = record["order"] > record.groupby("test")["order"].transform("min")
-    moved = late & changed.groupby(stretch).transform("all")
-    starts[np.isin(stretch, stretch[moved])] = False
-    starts[record[moved].drop_duplicates("test").index] = True
-
-    found = record.loc[starts, ["test", "order"]].rename(columns={"order": "since"})
-    found["previous"] = found.groupby("test")["since"].shift()
-    return found.drop_duplicates("test", keep="last").dropna().set_index("test")
+    enough = (found["runs"] >= _LEAST_RUNS) & (found["changed"].notna() | (found["wasted"] >= MIN_RUNS))
+    broken = enough & ((found["dead"] >= _DEAD_SHARE * found["trials"]) | (found["streak"] >= _DEAD_RUNS))
+    # A fall that only partly undoes a rise leaves the test worse than it was.
+    gap = change_points.evidence(found["share"], found["runs"], earliest["share"], earliest["runs"])
+    partly = (earlier["rate"] > found["rate"]) & (found["rate"] > 2 * earliest["rate"]) & (gap > _STILL_WORSE)
+    found.loc[partly, "before"], found.loc[partly, "changed"] = earliest["rate"], earlier["changed"]
+    found["kind"] = np.select(
+        [broken, enough & (found["rate"] > found["before"])], ["broken", "worsened"], "usual"
+    )
+    return found.drop(columns="share").reset_index(drop=True)
 
 
-def _record(first: pd.DataFrame) -> pd.DataFrame:
-    """One row per run on main of each test that failed there, in order.
-
-    `failed` is the share of trials that failed and `dead` says that no attempt passed. `all_runs` and `all_failed`
-    add the runs on other branches, up to the next on main.
-    """
-    test = first["test"].cat.codes
-    first = first.assign(test=test, dead=first["failed"] & ~first["recovered"])
-    first = first[test.isin(test[first["failed"] & first["main"]].unique())]
-    per_run = first.groupby(["test", "order"])[["failed", "dead", "main"]].mean().reset_index()
-    per_run = per_run[per_run["main"].gt(0).groupby(per_run["test"]).cummax()]
-    main = per_run["main"].to_numpy() > 0
-    place = main.cumsum() - 1
+def last_changes(first: pd.DataFrame, needed: float) -> pd.DataFrame:
+    """By test code, for first attempts with `main`: where the last stretch starts (`since`) and the `previous` one."""
+    rows = first.assign(
+        unit=first["test"].cat.codes,
+        trials=1,
+        failures=first["failed"],
+        dead=first["failed"] & ~first["recovered"],
+    )
+    counts = rows.groupby(["unit", "order"])[["trials", "failures", "dead", "main"]].sum().reset_index()
+    record = _record(counts.astype({"main": bool}))
+    found = record.loc[_starts(record, needed), ["unit", "order"]].set_axis(["test", "since"], axis=1)
     return (
-        per_run[main]
-        .reset_index(drop=True)
-        .assign(
-            dead=lambda runs: runs["dead"] == 1,
-            all_runs=np.bincount(place),
-            all_failed=np.bincount(place, per_run["failed"]),
-        )
+        found.assign(previous=found.groupby("test")["since"].shift())
+        .drop_duplicates("test", keep="last")
+        .dropna()
+        .set_index("test")
     )
 
 
-def _cuts(record: pd.DataFrame, starts: np.ndarray, needed: float) -> np.ndarray:
-    """Where to divide each stretch of runs: at one step in its rate, or round one streak in which nothing passed."""
-    stretch, heads = starts.cumsum() - 1, np.flatnonzero(starts)
-    failed, dead = record["failed"].to_numpy(), record["dead"].to_numpy()
-
-    def before_and_total(values: Any) -> tuple[np.ndarray, np.ndarray]:
-        values = np.asarray(values, dtype=float)
-        before = values.cumsum() - values
-        return before - before[heads][stretch], np.add.reduceat(values, heads)[stretch]
-
-    def best(values: np.ndarray) -> np.ndarray:
-        top = np.flatnonzero(values == np.maximum.reduceat(values, heads)[stretch])
-        return top[np.unique(stretch[top], return_index=True)[1]]
-
-    (x_before, x), (n_before, n) = before_and_total(failed), before_and_total(np.ones(len(record)))
-    on_main = _evidence(x_before, x, n_before, n)
-    anywhere = _evidence(*before_and_total(record["all_failed"]), *before_and_total(record["all_runs"]))
-    step, hint = best(on_main), best(anywhere)
-    # Branches add evidence, but they pick a change up late, so main alone says where it is.
-    stepped = (on_main[step] > needed) | ((anywhere[hint] > needed) & (on_main[hint] > _MAIN_AGREES))
-    stepped &= (n - n_before)[step] >= 2
-
-    place = np.arange(len(record))
-    streak = place - np.maximum.accumulate(np.where(dead, np.where(starts, place - 1, -1), place))
-    end = best(streak)
-    length, x, n = streak[end], x[end], n[end]
-    # At most this chance that x failures, shuffled among n runs, hold such a streak.
-    log_chance = np.log(n - x + 1) + gammaln(x + 1) - gammaln(x - length + 1)
-    log_chance += gammaln(n - length + 1) - gammaln(n + 1)
-    broke = (log_chance < np.log(0.001) - (needed - _EVIDENCE) / 2) & (length < n)
-    # A streak has two ends to choose where a step has one, so it must fit clearly better.
-    broke &= ~stepped | (_evidence(length, x, length, n) > on_main[step] + 2 * np.log(n))
-    mended = broke & (n_before[end] + 1 < n)
-    cuts = np.concatenate([step[stepped & ~broke], (end - length + 1)[broke], end[mended] + 1])
-    return np.asarray(record.index[cuts])
+def _record(counts: pd.DataFrame) -> pd.DataFrame:
+    """The runs on main of each unit that failed there. Each has the runs on branches, up to the next, on its `side`."""
+    counts = counts[counts["unit"].isin(counts.loc[counts["main"] & (counts["failures"] > 0), "unit"])]
+    counts = counts[counts["main"].groupby(counts["unit"]).cummax()]
+    main = counts["main"].to_numpy()
+    place, share = main.cumsum() - 1, counts["failures"] / counts["trials"]
+    side = {"side_failures": np.bincount(place, share * ~main), "side_runs": np.bincount(place, ~main)}
+    return counts[main].reset_index(drop=True).assign(**side)
 
 
-def _evidence(x_part: np.ndarray, x: np.ndarray, n_part: np.ndarray, n: np.ndarray) -> np.ndarray:
-    """How much better `x` failures in `n` runs are explained if one part of the runs has a rate of its own."""
-    return np.asarray(2 * (_fit(x_part, n_part) + _fit(x - x_part, n - n_part) - _fit(x, n)))
+def _starts(record: pd.DataFrame, needed: float) -> np.ndarray:
+    heads = record["unit"].diff().ne(0).to_numpy()
+    columns = record[["failures", "trials", "side_failures", "side_runs"]].to_numpy(float).T
+    starts = change_points.find(change_points.Records(heads, *columns), needed=needed, least_odds=_LEAST_ODDS)
 
-
-def _fit(failures: np.ndarray, runs: np.ndarray) -> np.ndarray:
-    rate = np.clip(failures / np.maximum(runs, 1), 0, 1)
-    return np.asarray(runs * (xlogy(rate, rate) + xlogy(1 - rate, 1 - rate)))
+    # A test that broke may have failed and recovered in the runs just before, which puts the change too early.
+    stretch = starts.cumsum()
+    final = (record["dead"] == record["trials"])[::-1].groupby(record["unit"]).cummin()[::-1]
+    late = final & (final.groupby(stretch).transform("mean") >= 0.5) & ~np.isin(stretch, stretch[heads])
+    late &= (record["failures"] == record["trials"]).groupby(stretch).transform("all")
+    starts[np.isin(stretch, stretch[late])] = False
+    starts[record[late].drop_duplicates("unit").index] = True
+    return starts

@@ -2,10 +2,12 @@
 
 import pandas as pd
 
+from flakebook.analysis.flake_rates import rate_of
 from flakebook.analysis.incidents import signed_failures
 from flakebook.analysis.runs import on_main, runs
 from flakebook.analysis.trials import counted
-from flakebook.arithmetic import clean_runs, compare, rates
+from flakebook.analysis.units import of_one
+from flakebook.arithmetic import clean_runs, compare
 from flakebook.errors import InputError
 from flakebook.history import History
 
@@ -35,24 +37,38 @@ def streaks(per_run: pd.DataFrame, names: pd.Index, *, fail_rate: float, confide
 
 
 def before_and_after(
-    history: History, test: str, fix: str, *, fail_rate: float = 0.05, confidence: float = 0.95
+    history: History,
+    test: str,
+    fix: str,
+    *,
+    job: str | None = None,
+    since: str | None = None,
+    fail_rate: float = 0.05,
+    confidence: float = 0.95,
 ) -> pd.DataFrame:
-    """One test's runs on main, before and after a fix. A run counts against a signature if a first attempt had it.
+    """One test's runs on main, before and after a fix.
 
     Args:
         history: A CI history.
         test: The test's id.
         fix: The first run that had the fix, or its commit, which may be shortened.
+        job: The one job to look at. By default, all.
+        since: The run or commit at which "before" starts, to leave out an earlier change. By default, the first.
         fail_rate: The rate that a clean streak must rule out.
         confidence: How sure that must be.
 
     Returns:
-        A row for any failure, then one per `signature`: `failed_before` of `runs_before`, `failed_after` of
-        `runs_after`, `rate_before`, `rate_after` with `low` and `high`, Fisher's one-sided `p` for a fall, the clean
-        runs `still_needed`, and a `verdict`: fixed, improved, still there, new, or too early.
+        A row for any failure, then one per `signature`: the runs that had it, `failed_before` of `runs_before` and
+        `failed_after` of `runs_after`; its share of first attempts, `rate_before` and `rate_after`, with `low` and
+        `high`; Fisher's one-sided `p` for a fall in those runs; the clean runs `still_needed`, and a `verdict`: fixed,
+        improved, still there, new, or too early.
     """
     first = counted(history)
-    first = first[(first["test"] == test) & on_main(history, first)]
+    first = of_one(first, test, job)
+    first = first[
+        on_main(history, first)
+        & (first["order"] >= (_order_of(history, since) if isinstance(since, str) else 0))
+    ]
     start, orders = _order_of(history, fix), pd.Index(first["order"].unique())
     if not (orders < start).any() or not (orders >= start).any():
         raise InputError(f"{test!r} needs runs on main both before and after {fix!r}")
@@ -65,26 +81,31 @@ def before_and_after(
     grid = grid.rename_axis(columns="signature")
     before, after = grid[orders < start], grid[orders >= start]
 
-    since = streaks(after.melt(value_name="failed"), grid.columns, fail_rate=fail_rate, confidence=confidence)
+    clean = streaks(after.melt(value_name="failed"), grid.columns, fail_rate=fail_rate, confidence=confidence)
     found = pd.DataFrame({"failed_before": before.sum(), "runs_before": len(before)})
-    found = found.assign(
-        failed_after=after.sum(), runs_after=len(after), rate_before=before.mean(), rate_after=after.mean()
-    )
-    found["low"], found["high"] = rates.interval(failures=after.sum(), trials=len(after))
+    found = found.assign(failed_after=after.sum(), runs_after=len(after))
+    for name, where in hit.items():
+        sides = rate_of(
+            first.assign(failed=first.index.isin(where.index), after=first["order"] >= start), "after"
+        )
+        found.loc[name, ["rate_before", "rate_after", "low", "high"]] = [
+            *sides["fail_rate"],
+            *sides.iloc[1][["fail_low", "fail_high"]],
+        ]
     found["p"] = [
         compare.fisher(
             before=(int(after[name].sum()), len(after)), after=(int(before[name].sum()), len(before))
         )
         for name in grid
     ]
-    found["still_needed"] = (since["needed"] - since["streak"]).clip(lower=0)
-    fell, clean = found["p"] < 1 - confidence, found["failed_after"] == 0
+    found["still_needed"] = (clean["needed"] - clean["streak"]).clip(lower=0)
+    fell, none = found["p"] < 1 - confidence, found["failed_after"] == 0
     found["verdict"] = pd.Series("still there", found.index).case_when(
         [
             # A streak says little of a signature that was already rarer than the rate it rules out.
-            (since["earned"] & (fell | (clean & (found["failed_before"] == 0))), "fixed"),
+            (clean["earned"] & (fell | (none & (found["failed_before"] == 0))), "fixed"),
             (fell, "improved"),
-            (clean, "too early"),
+            (none, "too early"),
             (found["failed_before"] == 0, "new"),
         ]
     )

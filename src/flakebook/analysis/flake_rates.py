@@ -12,15 +12,17 @@ from flakebook.history.table import plain
 
 
 def flake_rate(history: History, by: str | Sequence[str] = "test") -> pd.DataFrame:
-    """How often first attempts fail, leaving out provider incidents and branches that simply broke a test.
+    """How often first attempts failed over the whole history, leaving out incidents and branches that broke a test.
+
+    For the rate now, which is the rate since a test last changed, use `rank`.
 
     Args:
         history: A CI history.
         by: The column or columns of the table to group by.
 
     Returns:
-        One row per group: `runs`, `trials`, `failures`, `fail_rate`, its 95% interval `fail_low` to `fail_high`, and
-        the failures left out, `incident_failures` and `branch_failures`.
+        One row per group: `runs`, `trials`, `failures`, `fail_rate`, its 95% interval `fail_low` to `fail_high`, the
+        failures left out, `incident_failures` and `branch_failures`.
     """
     return rate_of(first_attempts(history), by)
 

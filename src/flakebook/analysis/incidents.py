@@ -1,18 +1,21 @@
 """Spells in which the provider, and not the tests, caused the failures."""
 
+from statistics import mode
+
 import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
+from flakebook.analysis import collapses
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.provider_errors import provider_cause
-from flakebook.analysis.runs import run_order, runs
+from flakebook.analysis.runs import job_sizes, on_main, run_order, runs
 from flakebook.analysis.signatures import NO_MESSAGE, TIMED_OUT, Rules, signatures
 from flakebook.history import History
 from flakebook.history.table import FAILURES, TRIAL, plain
 
 _FALSE_ALARM = 0.01
-_BURST_TESTS, _UNEXPLAINED_TESTS = 3, 5
+_BURST_TESTS = 3
 # These never strike at random, so there is no background to rise above: this many tests in a run are enough.
 _NEVER_STRAY = {"missing key": 1, "bad key": 2, "quota": 2, "retired model": 2}
 # Most failures are plain comparisons, and working out their signatures would be most of the cost.
@@ -22,13 +25,13 @@ _GAP_RUNS, _GAP_TIME = 2, np.timedelta64(1, "h")
 
 
 def incidents(history: History) -> pd.DataFrame:
-    """Bursts of one provider signature across tests. Every flake rate leaves their failures out.
+    """Bursts of one provider signature across tests, and brief collapses of a job. Flake rates leave these out.
 
     Returns:
         One row per incident, oldest first: `signature`, its provider `cause`, `start` and `end` (null without times),
         `first_run` and `last_run`, and how many `runs`, `tests` and `failures` it hit. `failures` counts every failed
         attempt, and `first_failures` one per trial, as flake rates do. `cause` is null where most of a job
-        failed with no message, or timed out, and then recovered.
+        failed with no provider's error, and soon recovered.
     """
     rows = incident_rows(history).sort_values("order", kind="stable")
     found = (
@@ -66,39 +69,37 @@ def signed_failures(history: History, rules: Rules = ()) -> pd.DataFrame:
 def incident_rows(history: History) -> pd.DataFrame:
     """The table's failure rows that belong to an incident, with `signature`, run `order` and `incident` number."""
     failures = signed_failures(history, _NEVER_THE_PROVIDER)
-    vague = (NO_MESSAGE, TIMED_OUT)
-    suspects = [
-        name for name in failures["signature"].cat.categories if provider_cause(name) or name in vague
-    ]
-    failures = failures[failures["signature"].isin(suspects)]
     failures = failures.assign(order=run_order(history, failures), incident=-1)
     if failures.empty:
         return failures
-    sizes = _job_sizes(history)
-    run_sizes = sizes.groupby("order").sum().reindex(range(len(runs(history))), fill_value=0).to_numpy()
+    sizes = job_sizes(history)
+    run_sizes = (
+        sizes["tests"].groupby("order").sum().reindex(range(len(runs(history))), fill_value=0).to_numpy()
+    )
     times = runs(history)["started_at"].to_numpy("datetime64[us]")
-    for signature, rows in failures.groupby("signature"):
-        if cause := provider_cause(str(signature)):
-            hit = _burst(rows, run_sizes, cause)
-        else:
-            rows = _collapsed(rows, sizes)
-            hit = np.unique(rows["order"])
+
+    def number(rows: pd.DataFrame, hit: np.ndarray) -> None:
         if hit.size:
             spell = _spells(hit, times)[rows["order"]]
             failures.loc[rows.index, "incident"] = np.where(
                 spell < 0, -1, spell + failures["incident"].max() + 1
             )
-    return failures[failures["incident"] >= 0]
 
+    theirs = failures["signature"].isin(
+        [name for name in failures["signature"].cat.categories if provider_cause(name)]
+    )
+    for signature, rows in failures[theirs].groupby("signature"):
+        number(rows, _burst(rows, run_sizes, str(provider_cause(str(signature)))))
 
-def _job_sizes(history: History) -> pd.Series:
-    """How many tests ran, by `job` and run `order`: the one look at rows that did not fail."""
-    rows = history.rows
-    ran = rows.loc[
-        (rows["attempt"] == 1) & (rows["trial"] == 1) & (rows["outcome"] != "skipped"), ["job", "run"]
-    ]
-    sizes = ran.groupby(["job", "run"]).size().reset_index(name="tests")
-    return sizes.assign(order=run_order(history, sizes)).set_index(["job", "order"])["tests"]
+    # On a branch, failures that name a cause of their own are likelier to be the branch's doing.
+    rest = failures[failures["incident"] < 0]
+    rest = rest[rest["signature"].isin([NO_MESSAGE, TIMED_OUT]) | on_main(history, rest)]
+    rest = collapses.failures_in(rest, sizes["trials"], times)
+    number(rest, np.unique(rest["order"]))
+    found = failures[failures["incident"] >= 0].astype({"signature": "str"})
+    for _, rows in found.loc[rest.index].groupby("incident"):
+        found.loc[rows.index, "signature"] = mode(signatures(rows["message"]))
+    return found.astype({"signature": "category"})
 
 
 def _burst(rows: pd.DataFrame, sizes: np.ndarray, cause: str) -> np.ndarray:
@@ -131,21 +132,6 @@ def _chance(hits: np.ndarray, sizes: np.ndarray, eligible: np.ndarray) -> np.nda
         if not joining.any():
             return chance
         quiet |= joining
-
-
-def _collapsed(rows: pd.DataFrame, sizes: pd.Series) -> pd.DataFrame:
-    """Failures that name no cause, where they took most of a job that usually passes and later did again."""
-    hits = rows.groupby(["job", "order"])["test"].nunique().reindex(sizes.index, fill_value=0)
-    jobs = pd.DataFrame(
-        {"hits": hits, "size": sizes, "most": (2 * hits > sizes) & (hits >= _UNEXPLAINED_TESTS)}
-    )
-    fell = []
-    for _, job in jobs[jobs.groupby("job")["most"].transform("any")].sort_index().groupby("job"):
-        chance = _chance(job["hits"].to_numpy(), job["size"].to_numpy(), job["most"].to_numpy())
-        recovered = (~job["most"]).iloc[::-1].cummax().iloc[::-1]
-        if job["most"].mean() < 0.5:
-            fell += list(job.index[job["most"] & recovered & (chance < _FALSE_ALARM / len(jobs))])
-    return rows[pd.MultiIndex.from_frame(rows[["job", "order"]]).isin(fell)] if fell else rows.iloc[:0]
 
 
 def _spells(hit: np.ndarray, times: np.ndarray) -> np.ndarray:

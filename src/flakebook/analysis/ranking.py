@@ -1,68 +1,107 @@
 """Each test's status, and the order in which to deal with them."""
 
-from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from flakebook import formatting
-from flakebook.analysis.changes import evidence_needed, last_changes
-from flakebook.analysis.flake_rates import rate_of
-from flakebook.analysis.incidents import incident_rows
+from flakebook.analysis import activity, builds, outlook, shifting, splitting, statuses
+from flakebook.analysis.changes import MIN_RUNS as MIN_RUNS
+from flakebook.analysis.changes import stretches
 from flakebook.analysis.memo import once_per_history
-from flakebook.analysis.runs import on_main, reds, runs
-from flakebook.analysis.trials import among, counted, first_attempts, first_attempts_in
+from flakebook.analysis.runs import on_main, runs
+from flakebook.analysis.tallies import tallies
+from flakebook.analysis.trials import counted, first_attempts
+from flakebook.analysis.units import POOLED, Split, unit_of, units
+from flakebook.arithmetic import drift
+from flakebook.errors import InputError
 from flakebook.history import History
-from flakebook.history.table import FAILURES, RESULT, TRIAL
+from flakebook.history.table import plain
 
-MIN_RUNS = 10
 FLAKING = ("flaky", "worsened")
-_BATCH_ROWS = 1_000_000
-_NEEDED = [*TRIAL, "attempt", "outcome", "blocking", "duration_s", "branch", "commit", "tree"]
-_RATE = ["runs", "trials", "failures", "fail_rate", "fail_low", "fail_high"]
-_LEFT_OUT = ["incident_failures", "branch_failures"]
+_RATE = [
+    "runs",
+    "trials",
+    "failures",
+    "fail_rate",
+    "fail_low",
+    "fail_high",
+    "incident_failures",
+    "branch_failures",
+]
 
 
-@once_per_history
-def rank(history: History) -> pd.DataFrame:
-    """Every test, worst first.
+def rank(history: History, *, by_job: bool | Literal["auto"] = False) -> pd.DataFrame:
+    """Every test, worst first, with retired tests last.
 
     A test whose rate changed is judged on its runs on main since then, and any other on all its runs.
 
+    Args:
+        history: A CI history.
+        by_job: True gives a row for each test in each job. `"auto"` does so only for tests whose jobs differ beyond
+            chance, as the report does. Either adds `job`, null for a pooled test, and a `label` that names both.
+
     Returns:
-        `test`; `status` (stable, flaky, worsened, broken, healed or too_few_runs); the columns of `flake_rate`; the
-        score, `reds_per_100_runs`; `wasted_attempts_per_100_runs`, the attempts that failed, and
-        `wasted_minutes_per_100_runs`, their time; `fail_rate_before`, `changed_at`, `changed_commit` and
-        `changed_run`, where a change was found; and whether the test is `quarantined`.
+        `test`; `status` (stable, flaky, worsened, broken, healed, too_few_runs, skipped or retired); the columns of
+        `flake_rate`, over the runs that `window` names, which start at `since_run` and `since_at`;
+        the score, `reds_per_100_runs`;
+        `wasted_attempts_per_100_runs`, the attempts that failed, and `wasted_minutes_per_100_runs`, their time;
+        `fail_rate_before`, `changed_at`, `changed_commit` and `changed_run`, where a change was found; whether the
+        test is `quarantined`; `next_low` to `next_high`, which holds its failure rate in the next 30 runs four times
+        in five; the `shift_run` of an ongoing shift that it is part of; and whether its `jobs_differ`.
     """
-    found = _measures(history)
-    status = _status(found)
-    # Ten imagined green runs, and a new test's first red forgiven, keep small counts off the top of the list.
-    per_100_runs = 100 / (found["runs"] + MIN_RUNS)
-    red_runs = (found["red_runs"] - (status == "too_few_runs")).clip(lower=0)
-    harmless = found["quarantined"] | (status == "healed")
-    change = runs(history).set_index("order").reindex(found["since"])
-    ranked = found[_RATE + _LEFT_OUT].assign(
-        reds_per_100_runs=red_runs.mask(harmless, 0) * per_100_runs,
-        wasted_attempts_per_100_runs=found["wasted"] * per_100_runs,
-        wasted_minutes_per_100_runs=found["wasted_s"] / 60 * per_100_runs,
-        fail_rate_before=found["before"],
-        changed_at=change["started_at"].array,
-        changed_commit=change["commit"].astype("str").array,
-        changed_run=change["run"].astype("str").array,
-        quarantined=found["quarantined"],
+    found = _rank(history, _split(history, by_job))
+    return found if by_job else found.drop(columns=["job", "label"])
+
+
+def ranked(history: History) -> pd.DataFrame:
+    """The ranking that all advice starts from: `rank` with `by_job="auto"`."""
+    return rank(history, by_job="auto")
+
+
+def changes(history: History, *, by_job: bool | Literal["auto"] = "auto") -> pd.DataFrame:
+    """Every change of every test's failure rate on main, oldest first. `by_job` is as for `rank`.
+
+    Returns:
+        `test`, `job` and `label`; the first `run` after the change, with its `started_at`, `commit` and `order`; the
+        rates `before` and `after`, each as far as the test's next change, and the `runs` behind the second; the
+        `previous_run` at which it had changed, if it had; and its `kind` afterwards: broken, worsened or usual.
+    """
+    split = _split(history, by_job)
+    found = (
+        stretches(history, split)
+        .query("start >= 0")
+        .astype({"start": int})
+        .sort_values("start", kind="stable")
     )
-    ranked.insert(0, "status", status)
-    # Among tests that retries keep green, the one that surely fails most is the likeliest to run out of them.
-    worst = np.lexsort(
-        [-found["fail_low"], -found["fail_low"].mask(harmless, 0), -ranked["reds_per_100_runs"]]
-    )
-    return ranked.iloc[worst].reset_index()
+    found = found.join(units(history, split), on="unit").join(plain(runs(history)), on="start")
+    found = found.assign(
+        before=found["previous"], after=found["rate"], previous_run=found.groupby("unit")["run"].shift()
+    ).reset_index()
+    return found[
+        [
+            "test",
+            "job",
+            "label",
+            "run",
+            "started_at",
+            "commit",
+            "order",
+            "before",
+            "after",
+            "runs",
+            "previous_run",
+            "kind",
+        ]
+    ]
 
 
 def why_none_flake(history: History) -> str:
     """For a history in which no test is flaky or worsened: why not, and what to collect."""
     first, total = first_attempts(history), len(runs(history))
+    if first.empty and len(activity.skipped(history)):
+        return "No test ran: every result is a skip."
     if total < MIN_RUNS:
         return (
             f"The history holds only {formatting.count(total, 'run')}. Collect at least {MIN_RUNS}, "
@@ -70,93 +109,87 @@ def why_none_flake(history: History) -> str:
         )
     if not first["failed"].any():
         return f"No first attempt failed in {total:,} runs. If your runner retries, check that its reports show it."
-    return "Its failures belong to broken, healed or new tests, to provider incidents, or to a branch's own change."
+    return "Its failures belong to broken, healed, new or retired tests, to incidents, or to a branch's own change."
 
 
 def basis(history: History) -> pd.DataFrame:
-    """By test, two numbers behind `rank`: its `red_runs`, and the `order` of the run `since` which it is judged."""
-    return _measures(history)[["red_runs", "since"]]
+    """By label, what lies behind `ranked`: its `red_runs`, and the run order `since` which it is judged."""
+    split = splitting.differing(history)
+    return (
+        statuses.measures(history, split)
+        .join(_costs(history, split))
+        .set_index("label")[["red_runs", "since"]]
+    )
 
 
 @once_per_history
 def current(history: History) -> pd.DataFrame:
-    """The first attempts behind `rank`'s rates: those that the flake rate counts, since each test last changed."""
-    kept = counted(history)
-    since = _measures(history)["since"].to_numpy()[kept["test"].cat.codes]
-    return kept[np.isnan(since) | ((kept["order"] >= since) & on_main(history, kept))]
+    """The first attempts behind the rates of `ranked`, each with its `label`."""
+    kept, split = counted(history), splitting.differing(history)
+    since = statuses.measures(history, split)["since"]
+    inside = statuses.in_window(
+        since, unit_of(history, kept, split), kept.assign(main=on_main(history, kept))
+    )
+    return splitting.labelled(history, kept[inside])
 
 
-def _status(found: pd.DataFrame) -> np.ndarray:
-    rate, before = found["fail_rate"], found["before"]
-    enough = (found["runs"] >= 3) & (before.notna() | (found["wasted"] >= MIN_RUNS))
-    statuses = {
-        "broken": enough & ~found["ever_passed"],
-        "worsened": enough & (rate > before),
-        "healed": (rate < before) & (rate < 0.01),
-        "too_few_runs": found["runs"] < MIN_RUNS,
-        "flaky": found["failures"] > 0,
-    }
-    return np.select(list(statuses.values()), list(statuses), "stable")
+def _split(history: History, by_job: bool | str) -> Split:
+    if by_job not in (True, False, "auto"):
+        raise InputError(f'by_job is True, False or "auto", not {by_job!r}')
+    return (
+        splitting.differing(history) if by_job == "auto" else splitting.every(history) if by_job else POOLED
+    )
 
 
 @once_per_history
-def _measures(history: History) -> pd.DataFrame:
-    """What `rank` needs to know of each test, in the order of the category codes."""
-    rows = history.rows
-    tests = rows["test"].cat.categories
-    failures = rows.loc[rows["outcome"].isin(FAILURES), "test"].value_counts()
-    excused = incident_rows(history)["test"].value_counts().reindex(failures.index, fill_value=0)
-    needed = evidence_needed(int((failures > excused).sum()))
-    found = pd.concat(_measure(history, batch, needed) for batch in _batches(rows))
-    found = found.reindex(range(len(tests))).set_axis(tests).rename_axis("test")
-    counts = ["runs", "trials", "failures", *_LEFT_OUT, "red_runs", "wasted"]
-    flags = ["ever_passed", "quarantined"]
-    found = found.fillna(dict.fromkeys([*counts, *flags, "fail_low"], 0) | {"fail_high": 1})
-    return found.astype(dict.fromkeys(counts, int) | dict.fromkeys(flags, bool))
+def _rank(history: History, split: Split) -> pd.DataFrame:
+    found = statuses.measures(history, split).join(_costs(history, split))
+    status, known = found["status"], plain(runs(history))
+    # Ten imagined green runs, and a new test's first red forgiven, keep small counts off the top of the list.
+    per_100_runs = 100 / (found["runs"] + MIN_RUNS)
+    red_runs = (found["red_runs"] - (status == "too_few_runs")).clip(lower=0)
+    harmless = found["quarantined"] | status.isin(["healed", "skipped", "retired"])
+    change, start = known.reindex(found["changed"]), known.reindex(found["since"])
+    since = start["started_at"].dt.strftime("%Y-%m-%d").fillna("run " + start["run"])
+    low, high = drift.next_range(
+        fail_rate=found["fail_rate"],
+        trials=found["trials"],
+        next_trials=outlook.NEXT_RUNS * found["trials"] / found["runs"],
+        drift=outlook.drift_of(history),
+    )
+    table = found[["test", "job", "status", *_RATE]].assign(
+        reds_per_100_runs=red_runs.mask(harmless, 0) * per_100_runs,
+        wasted_attempts_per_100_runs=found["wasted"] * per_100_runs,
+        wasted_minutes_per_100_runs=found["wasted_s"].where(found["timed"]) / 60 * per_100_runs,
+        fail_rate_before=found["before"],
+        changed_at=change["started_at"].array,
+        changed_commit=change["commit"].array,
+        changed_run=change["run"].array,
+        quarantined=found["quarantined"],
+        window=("main since " + since).fillna("all runs").array,
+        since_run=start["run"].array,
+        since_at=start["started_at"].array,
+        next_low=low,
+        next_high=high,
+        shift_run=shifting.shifts(history)["run"].reindex(found["shift"]).array,
+        jobs_differ=found["test"].isin(splitting.differing(history)),
+        label=found["label"],
+    )
+    # Quarantine hides a broken test from the build, so it keeps the place that it would have if it could block.
+    score = table["reds_per_100_runs"].mask(
+        found["quarantined"] & (status == "broken"), found["runs"] * per_100_runs
+    )
+    # Among tests that retries keep green, the one that surely fails most is the likeliest to run out of them.
+    ties = [-found["fail_low"], -found["fail_low"].mask(harmless, 0), status != "skipped"]
+    return table.iloc[np.lexsort([*ties, -score, status == "retired"])].reset_index(drop=True)
 
 
-def _batches(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """The table, some whole tests at a time, so that a long history is never copied whole."""
-    count = len(rows) // _BATCH_ROWS + 1
-    batch = rows["test"].cat.codes.to_numpy().astype("int32") % count
-    for number in range(count):
-        yield rows[_NEEDED] if count == 1 else rows[_NEEDED].take(np.flatnonzero(batch == number))
-
-
-def _measure(history: History, rows: pd.DataFrame, needed: float) -> pd.DataFrame:
-    """`_measures` for one batch, by category code."""
-    first = first_attempts_in(history, rows)
-    first["main"] = on_main(history, first)
-    first["code"] = code = first["test"].cat.codes
-    kept = ~first["in_incident"] & ~first["branch_broke"]
-    failing = code.isin(code[kept & first["failed"]].unique())
-    changes = last_changes(first[kept & failing], needed)
-
-    changed = first[code.isin(changes.index)]
-    since, previous = (changed["code"].map(changes[name]) for name in ("since", "previous"))
-    earlier = changed[changed["main"] & (changed["order"] >= previous) & (changed["order"] < since)]
-    # A branch may have been cut before the change, so only main is known to carry it.
-    recent = pd.Series(True, index=first.index)
-    recent[changed.index] = changed["main"] & (changed["order"] >= since)
-    found = rate_of(first[recent], "code").set_index("code")
-
-    now = first[recent & kept & failing]
-    failed = now[now["failed"]]
-    judged = now["main"] | ~now["code"].isin(now.loc[now["main"], "code"].unique())
-    passed = now.loc[judged & (~now["failed"] | now["recovered"]), "code"].unique()
-    red = failed[among(failed, reds(history), RESULT)]
-    lost = rows[rows["outcome"].isin(FAILURES)].merge(failed[[*TRIAL, "code"]].drop_duplicates())
-    # Some reports give no time for an attempt that was retried, so the test's usual time stands in.
-    usual_s = rows["duration_s"].groupby(rows["test"].cat.codes).mean()
-    lost_s = lost["duration_s"].fillna(lost["code"].map(usual_s)).groupby(lost["code"]).sum()
-    soft = first[code.isin(code[~first["blocking"]].unique())]
-    latest = soft.sort_values(["main", "order", "blocking"], ascending=[True, True, False])
-    return found.assign(
-        since=changes["since"],
-        before=rate_of(earlier, "code").set_index("code")["fail_rate"],
-        ever_passed=(found["failures"] == 0) | found.index.isin(passed),
-        red_runs=red.groupby("code")["order"].nunique(),
-        wasted=lost.groupby("code").size(),
-        wasted_s=lost_s.reindex(usual_s.index, fill_value=0).where(usual_s.notna()),
-        quarantined=~latest.groupby("code")["blocking"].last(),
-    ).astype(float)
+@once_per_history
+def _costs(history: History, split: Split) -> pd.DataFrame:
+    """By unit, over its window: the `red_runs` of its counted failures, its `wasted` attempts and their `wasted_s`."""
+    since, counts = statuses.measures(history, split)["since"], tallies(history).query("failures > 0")
+    counts = counts.assign(unit=unit_of(history, counts, split))
+    counts = counts[statuses.in_window(since, counts["unit"].to_numpy(), counts)]
+    red = counts.merge(builds.blockers(history)[["order", "job", "test"]]).groupby("unit")["order"].nunique()
+    found = counts.groupby("unit")[["wasted", "wasted_s"]].sum().assign(red_runs=red)
+    return found.reindex(since.index).fillna(0).astype({"red_runs": int})

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from flakebook.analysis.memo import once_per_history
-from flakebook.analysis.ranking import FLAKING, current, rank
+from flakebook.analysis.ranking import FLAKING, current, ranked
 from flakebook.analysis.trials import first_attempts
 from flakebook.arithmetic import rates
 from flakebook.history import History
@@ -26,9 +26,9 @@ def independence(history: History) -> pd.DataFrame:
         `rank`'s rows, with `retried`, `retry_rate`, its interval `retry_low` to `retry_high`, and `sticky`: true
         where that interval lies wholly above the flake rate's.
     """
-    ranked = rank(history)
-    again = plain(first_retries(history, current(history))).groupby("test")["failed_again"]
-    found = ranked[ranked["status"].isin(FLAKING)].set_index("test")
+    tests = ranked(history)
+    again = plain(first_retries(history, current(history))).groupby("label")["failed_again"]
+    found = tests[tests["status"].isin(FLAKING)].set_index("label")
     found["retried"] = again.size().reindex(found.index, fill_value=0)
     failures = again.sum().reindex(found.index, fill_value=0)
     low, high = rates.interval(failures=failures, trials=found["retried"])

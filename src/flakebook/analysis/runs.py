@@ -52,3 +52,19 @@ def reds(history: History) -> pd.DataFrame:
     suspects = rows.loc[failed | (rows["attempt"] > 1)].sort_values(["trial", "attempt"], kind="stable")
     last = suspects.drop_duplicates(TRIAL, keep="last")
     return last[failed[last.index] & last["blocking"]].drop_duplicates(RESULT, keep="last").sort_index()
+
+
+@once_per_history
+def job_sizes(history: History) -> pd.DataFrame:
+    """How many `tests` and `trials` ran, by `job` and run `order`."""
+    rows = history.rows
+    ran = rows.loc[(rows["attempt"] == 1) & (rows["outcome"] != "skipped"), ["job", "run", "trial"]]
+    sizes = (
+        (ran["trial"] == 1).groupby([ran["job"], ran["run"]]).agg(tests="sum", trials="size").reset_index()
+    )
+    return sizes.assign(order=run_order(history, sizes)).set_index(["job", "order"]).sort_index()
+
+
+def until(history: History, order: int) -> History:
+    """The history as it was just before that run."""
+    return History(history.rows[run_order(history, history.rows) < order], main_branch=history.main_branch)

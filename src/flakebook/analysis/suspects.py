@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from flakebook.analysis.ranking import basis
-from flakebook.analysis.runs import on_main
+from flakebook.analysis.runs import on_main, runs
 from flakebook.analysis.trials import counted
+from flakebook.analysis.units import of_one
 from flakebook.history import History
 
 # All in runs on main. A rise is dated only roughly. A break is sharp, unless chance failures came just before it.
@@ -22,9 +22,9 @@ def around_change(history: History, ranked: pd.DataFrame) -> pd.DataFrame:
     """
     first = counted(history)
     first = first[first["test"].isin(ranked["test"]) & on_main(history, first)]
-    since = basis(history)["since"]
+    order = runs(history).set_index("run")["order"]
     found = [
-        _around(first[first["test"] == row["test"]], row, since[row["test"]])
+        _around(of_one(first, row["test"], row.get("job")), row, order[row["changed_run"]])
         if pd.notna(row["changed_run"])
         else {}
         for row in ranked.to_dict("records")

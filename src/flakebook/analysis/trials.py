@@ -1,5 +1,7 @@
 """The first attempt of every trial, and which of them say nothing about flakiness."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
@@ -12,6 +14,19 @@ from flakebook.history.table import RAN, TRIAL
 
 _TOO_UNLIKELY = 0.001
 _MANY_SPELLS = 4
+_BATCH_ROWS = 1_000_000
+_NEEDED = [
+    *TRIAL,
+    "attempt",
+    "outcome",
+    "blocking",
+    "duration_s",
+    "branch",
+    "commit",
+    "tree",
+    "model",
+    "runner",
+]
 
 
 @once_per_history
@@ -33,6 +48,25 @@ def first_attempts_in(history: History, rows: pd.DataFrame) -> pd.DataFrame:
     first["in_incident"] = among(first, incident_rows(history), TRIAL)
     first["branch_broke"] = _branch_broke(history, first)
     return first
+
+
+def batches(history: History, tests: pd.Index | None = None) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """The table's rows and their first attempts, some whole tests at a time, so a long history is never copied whole."""
+    rows = history.rows
+    codes = rows["test"].cat.codes.to_numpy()
+    chosen = (
+        np.ones(len(rows), dtype=bool) if tests is None else rows["test"].cat.categories.isin(tests)[codes]
+    )
+    count = int(chosen.sum()) // _BATCH_ROWS + 1
+    batch = (np.arange(len(rows["test"].cat.categories)) % count).astype("int16")[codes]
+    for number in range(count):
+        part = (
+            rows[_NEEDED]
+            if count == 1 and tests is None
+            else rows[_NEEDED].take(np.flatnonzero(chosen & (batch == number)))
+        )
+        first = first_attempts_in(history, part)
+        yield part, first.assign(main=on_main(history, first))
 
 
 def counted(history: History) -> pd.DataFrame:

@@ -8,36 +8,41 @@ import pandas as pd
 
 from flakebook.analysis import builds, ranking
 from flakebook.analysis.runs import on_main, run_order
-from flakebook.analysis.trials import among
 from flakebook.history import History
 from flakebook.history.table import RAN, RESULT, plain
 
 
 def today(history: History, tests: pd.Series) -> pd.DataFrame:
-    """One row for each `test` that has turned a build red since it was last given more tries.
+    """One row for each `test` and `label` in `tests` that has flaked a build red since it last got more tries.
 
     Returns:
         The test's `runs` since then, the `reds` among them, the `attempts` that its latest red had, whether it `votes`,
         and its mean `calls` in a job.
     """
     first = ranking.current(history)
-    first = first[first["test"].isin(tests)]
-    first = first.assign(red=among(first, builds.blockers(history), RESULT), main=on_main(history, first))
-    rows = history.rows[history.rows["test"].isin(tests) & history.rows["outcome"].isin(RAN)]
+    first = first[first["label"].isin(tests)]
+    first = first.assign(main=on_main(history, first))
+    rows = history.rows[history.rows["test"].isin(first["test"].unique()) & history.rows["outcome"].isin(RAN)]
     made = rows.assign(wrong=rows["outcome"] == "failed", lost=rows["outcome"] != "passed").groupby(RESULT)
     made = made[["wrong", "lost"]].sum().join(made[["attempt", "trial"]].max()).assign(calls=made.size())
-    results = first.groupby(RESULT)[["red", "main", "blocking"]].any().join(made).reset_index()
+    results = (
+        first.groupby([*RESULT, "label"])[["main", "blocking"]].any().reset_index().join(made, on=RESULT)
+    )
+    results = results.merge(builds.blockers(history)[[*RESULT, "cause"]], how="left")
+    results["red"] = results["cause"].isin(["chance", "chronic"])
     results = plain(results.assign(order=run_order(history, results)).sort_values("order", ignore_index=True))
-    test, order = results["test"], results["order"]
+    test, order = results["label"], results["order"]
 
     # Errors do not count as survived, since a recipe may retry those while it allows no wrong answer.
-    survived = results["wrong"].where(results["main"] & results["blocking"] & ~results["red"], 0)
+    survived = results["wrong"].where(results["main"] & results["blocking"] & results["cause"].isna(), 0)
     survived_since = survived[::-1].groupby([test, results["job"]], dropna=False).cummax()[::-1]
     outdated = results["red"] & (results["lost"] <= survived_since)
     results["red"] &= ~outdated
     earliest = order.where(results["red"]).groupby(test).transform("min")
     now = results[order > order.where(outdated & (order < earliest), -1).groupby(test).transform("max")]
     red = now.assign(attempts=now["wrong"].where(now["wrong"] > 0, now["attempt"]))[now["red"]]
-    red = red.groupby("test").agg(reds=("order", "nunique"), attempts=("attempts", "last"))
-    each = now.groupby("test").agg(runs=("order", "nunique"), votes=("trial", "max"), calls=("calls", "mean"))
+    red = red.groupby("label").agg(reds=("order", "nunique"), attempts=("attempts", "last"))
+    each = now.groupby("label").agg(
+        test=("test", "first"), runs=("order", "nunique"), votes=("trial", "max"), calls=("calls", "mean")
+    )
     return red.join(each.assign(votes=each["votes"] > 1)).reset_index()

@@ -9,11 +9,12 @@ import typer
 
 import flakebook as fb
 from flakebook import formatting
+from flakebook.analysis import activity
 from flakebook.analysis.ranking import MIN_RUNS, why_none_flake
 from flakebook.cli.common import Columns, LogPattern, MainBranch, Pattern, Sample, open_history, open_sample
 from flakebook.display import plaintext
 
-_HEADINGS = ("Test", "Status", "Flake rate", "Reds", "Wasted attempts", "Wasted minutes")
+_HEADINGS = ("Test", "Status", "Flake rate", "Window", "Reds", "Wasted attempts", "Wasted minutes")
 _LEGEND = f"Reds and waste are per 100 runs, after adding {MIN_RUNS} imagined green runs. Intervals are 95%."
 _ROWS_FOR_PEOPLE = 25
 
@@ -36,6 +37,7 @@ def command(
     log_pattern: LogPattern = None,
     main_branch: MainBranch = None,
     sample: Sample = None,
+    by_job: Annotated[bool, typer.Option("--by-job", help="A row for each test in each job.")] = False,
 ) -> None:
     """List tests by the trouble that they cause, worst first."""
     if sample:
@@ -44,7 +46,7 @@ def command(
         history = open_history(paths, pattern, columns, log_pattern, main_branch)
     else:
         raise fb.InputError("give the path of your reports, or try --sample gptme")
-    ranked = fb.rank(history)
+    ranked = fb.rank(history, by_job=by_job or ("auto" if form in (Format.TABLE, Format.MARKDOWN) else False))
     if form is Format.CSV:
         print(plaintext.csv_text(ranked.iloc[:limit]), end="")
         return
@@ -52,7 +54,7 @@ def command(
         print(ranked.iloc[:limit].to_json(orient="records", date_format="iso", indent=1))
         return
 
-    notable = ranked[(ranked["failures"] > 0) | (ranked["status"] == "healed")]
+    notable = ranked[(ranked["failures"] > 0) | ranked["status"].isin(["healed", "skipped"])]
     shown = notable.head(limit or _ROWS_FOR_PEOPLE)
     if shown.empty:
         print(f"No test has a failure to rank. {why_none_flake(history)}")
@@ -61,25 +63,57 @@ def command(
     else:
         _print_table(shown)
     notes = [] if shown.empty else [_LEGEND]
-    if len(notable) > len(shown):
-        notes.append(f"Raise --limit to see {formatting.count(len(notable) - len(shown), 'more test')}.")
+    if len(rest := notable.iloc[len(shown) :]):
+        broken = f", {n:,} of them broken" if (n := (rest["status"] == "broken").sum()) else ""
+        notes.append(f"Raise --limit to see {formatting.count(len(rest), 'more test')}{broken}.")
     if left_out := ranked["incident_failures"].sum():
-        notes.append(f"The rates leave out {formatting.count(left_out, 'failure')} in provider incidents.")
+        notes.append(f"The rates leave out {formatting.count(left_out, 'failure')} in incidents.")
     if notes:
         print(*notes)
+    for warning in _warnings(history, plaintext.code_span if form is Format.MARKDOWN else _one_line):
+        print(f"\n{warning}")
+
+
+def _warnings(history: fb.History, name: Callable[[str], str]) -> Iterator[str]:
+    """What no row of the table shows: tests that are skipped, and tests that rose together."""
+    for reason, rows in activity.skipped(history).sort_values("skips").groupby("reason", dropna=False):
+        tests, last = formatting.count(rows["test"].nunique(), "test"), rows["last_run"].iloc[-1]
+        since = "in every run" if pd.isna(last) else f"since run {name(last)}"
+        why = "The usual cause is an API key missing in CI." if pd.isna(reason) else f"Reason: {name(reason)}"
+        yield f"Not run, but skipped {since}: {tests}. {why}"
+    for shift in fb.shifts(history).query("ongoing").to_dict("records"):
+        before, after = (formatting.percent(shift[side]) for side in ("before", "after"))
+        model = (
+            f", when the model changed to {name(shift['new_model'])}" if pd.notna(shift["new_model"]) else ""
+        )
+        yield (
+            f"{shift['tests']:,} tests together went from failing {before} to {after} in "
+            f"run {name(shift['run'])}{model}."
+        )
+
+
+def _one_line(text: str) -> str:
+    return " ".join(formatting.printable(text, 300).split())
 
 
 def _cells(ranked: pd.DataFrame, name: Callable[[str], str]) -> Iterator[list[str]]:
     for row in ranked.to_dict("records"):
         status = row["status"].replace("_", " ")
+        if row["quarantined"]:
+            status += " (quarantined)"
         if pd.notna(row["changed_at"]):
             status += f" {row['changed_at']:%Y-%m-%d}"
         if pd.notna(row["changed_commit"]):
             status += f" {name(row['changed_commit'][:8])}"
         rate, low, high = (formatting.percent(row[key]) for key in ("fail_rate", "fail_low", "fail_high"))
+        window = (
+            row["window"]
+            if pd.isna(row["since_run"]) or pd.notna(row["since_at"])
+            else f"main since run {name(row['since_run'])}"
+        )
         costs = [row[f"{cost}_per_100_runs"] for cost in ("reds", "wasted_attempts", "wasted_minutes")]
         figures = ["–" if pd.isna(cost) else f"{cost:,.1f}" for cost in costs]
-        yield [name(row["test"]), status, f"{rate} ({low}–{high})", *figures]
+        yield [name(row["label"]), status, f"{rate} ({low}–{high})", window, *figures]
 
 
 def _print_table(ranked: pd.DataFrame) -> None:
@@ -92,7 +126,7 @@ def _print_table(ranked: pd.DataFrame) -> None:
         console.width = 500  # in a log or a pipe, each test keeps to one line
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for place, heading in enumerate(_HEADINGS):
-        table.add_column(heading, justify="right" if place > 2 else "left", overflow="fold")
-    for cells in _cells(ranked, lambda text: " ".join(formatting.printable(text, 300).split())):
+        table.add_column(heading, justify="right" if place > 3 else "left", overflow="fold")
+    for cells in _cells(ranked, _one_line):
         table.add_row(*cells)
     console.print(table)

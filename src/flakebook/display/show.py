@@ -9,7 +9,7 @@ hold `code` and **bold**. The values are data, and are always escaped.
 | `%` | a share as a percentage |
 | `#run`, `#retry/retries` | a number and its noun |
 | `test`, `tests` | a test's name, or the names in a list |
-| `code`, `commit` | text as code; the first 8 characters of a hash |
+| `code`, `codes`, `commit` | text as code, or a list of such; the first 8 characters of a hash |
 | `time` | a date with its UTC time |
 | `.1f` and the like | as Python's `format` |
 """
@@ -30,6 +30,7 @@ from matplotlib.figure import Figure
 from flakebook import formatting
 from flakebook.display.plots.svg import inline_svg
 
+LISTED = 5
 _MARKDOWN = MarkdownIt("commonmark", {"html": False})
 # Jupyter would otherwise read a pair of dollar signs in a test's name as maths.
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
@@ -110,7 +111,10 @@ def _cell(template: str, row: Mapping[str, Any]) -> str:
 
 def _format(value: Any, spec: str, in_table: bool) -> str:
     if spec == "tests":
-        return _listed(list(value))
+        tests = list(value)[:LISTED]
+        return listed(list(map(_test, tests, formatting.short_names(tests))), len(value))
+    if spec == "codes":
+        return listed([_format(each, "code", in_table) for each in value[:LISTED]], len(value))
     if pd.isna(value):
         return "–"
     if spec == "test":
@@ -131,10 +135,9 @@ def _format(value: Any, spec: str, in_table: bool) -> str:
     return _text(format(value, spec))
 
 
-def _listed(tests: list[str], limit: int = 5) -> str:
-    names = [_test(*pair) for pair in zip(tests[:limit], formatting.short_names(tests[:limit]), strict=True)]
-    if len(tests) > limit:
-        names.append(f"{len(tests) - limit:,} more")
+def listed(names: list[str], total: int) -> str:
+    """The first few of `total` names, as "a, b and 3 more"."""
+    names = names + [f"{total - len(names):,} more"] * (total > len(names))
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "none"
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from flakebook import formatting
+from flakebook.history.table import DEFAULTS
 
 _QUARANTINE = timedelta(weeks=3)
 _YOUR_COMMAND = "./run-this-test.sh  # or any command that runs just this test, once"
@@ -22,8 +23,21 @@ class Snippet(NamedTuple):
 
 def for_step(action: Mapping[Any, Any]) -> Snippet:
     """For a row of `plan.actions`."""
-    if action["step"] == "fix":
-        return _fix(action)
+    if action["step"] in ("fix", "shift"):
+        return _in_job(_fix(action), action)
+    if action["step"] in ("skips", "job", "differs"):
+        return _in_job(Snippet(run_alone(action["test"]), "sh"), action)
+    return _in_job(_settings(action), action)
+
+
+def _in_job(snippet: Snippet, action: Mapping[Any, Any]) -> Snippet:
+    if pd.isna(action.get("job")) or action["job"] == DEFAULTS["job"]:
+        return snippet
+    note = f"{'//' if snippet.language == 'ts' else '#'} For the job {_one_line(action['job'])}\n"
+    return snippet._replace(text=note + snippet.text)
+
+
+def _settings(action: Mapping[Any, Any]) -> Snippet:
     place, name = _split(action["test"])
     if _is_javascript(place):
         return Snippet(_vitest(action, name.rpartition(" > ")[2]), "ts")
@@ -90,7 +104,7 @@ def _fix(action: Mapping[Any, Any]) -> Snippet:
     run = run_alone(action["test"])
     if pd.isna(action["good_commit"]) or action["good_commit"] == action["bad_commit"]:
         return Snippet(run, "sh")
-    if action["status"] == "broken":
+    if action["status"] == "broken" or action["step"] == "shift":
         return Snippet(f"git log --stat {shlex.quote('..'.join(_commits(action)))}\n{run}", "sh")
     return bisect(action)
 

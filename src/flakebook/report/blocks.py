@@ -7,12 +7,14 @@ from html import escape, unescape
 from string import Formatter
 from typing import Any
 
+import pandas as pd
+
 from flakebook import formatting
 from flakebook.display import plaintext, show
 
 
 class Text:
-    """A template in the manner of `show.say`. A user's text must have the format `test`, `code` or `commit`."""
+    """A template in the manner of `show.say`. A user's text must have a format that shows it as code."""
 
     def __init__(self, template: str, /, **values: Any) -> None:
         self.template, self.values = template, values
@@ -29,6 +31,11 @@ class Text:
 
     def _value(self, name: str, spec: str | None) -> str:
         value = self.values[name]
+        if spec in ("tests", "codes"):
+            return show.listed([self._value_of(each, spec[:-1]) for each in value[: show.LISTED]], len(value))
+        return self._value_of(value, spec)
+
+    def _value_of(self, value: Any, spec: str | None) -> str:
         if spec in ("test", "code", "commit"):
             shown = {"test": formatting.split_id(value)[1], "code": value, "commit": value[:8]}
             return plaintext.code_span(shown[spec])
@@ -87,3 +94,8 @@ def html(blocks: Iterable[Block]) -> str:
 
 def markdown(blocks: Iterable[Block]) -> str:
     return "".join(f"{block.markdown()}\n\n" for block in blocks)
+
+
+def when(time: pd.Timestamp) -> str:
+    """The piece of a template that dates a change."""
+    return "in run {changed_run:code}" if pd.isna(time) else "on {changed_at}"

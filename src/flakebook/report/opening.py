@@ -9,13 +9,13 @@ from flakebook.report import blocks, glance, steps
 from flakebook.report.blocks import Heading, Items, Text
 
 _TESTS = {
-    "Test": "{test:test}",
+    "Test": "{label:test}",
     "Status": "{status}",
     "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
-    "Runs": "{runs}",
+    "Runs": "{runs}\n{window}",
     "Red builds per 100 runs": "{reds_per_100_runs:.1f}",
 }
-_FAILURES = {"Test": "{test:test}", "First attempts that failed": "{failures} of {trials}"}
+_FAILURES = {"Test": "{label:test}", "First attempts that failed": "{failures} of {trials}\n{window}"}
 
 
 def html(history: History) -> str:
@@ -30,7 +30,7 @@ def markdown(history: History) -> str:
 
 
 def _lists(history: History) -> str:
-    ranked = ranking.rank(history)
+    ranked = ranking.ranked(history)
     flaky = ranked[ranked["status"].isin(ranking.FLAKING)]
     broken = ranked[ranked["status"] == "broken"]
     unsure = ranked[(ranked["status"] == "too_few_runs") & (ranked["failures"] > 0)]
@@ -50,10 +50,16 @@ def _lists(history: History) -> str:
         )
         parts.append(show.table_html(flaky, _TESTS, limit=50))
     if not broken.empty:
-        parts += ["<h2>Broken tests</h2>", Text("These fail every time now, so no retry will help.").html()]
+        parts += [
+            "<h2>Broken tests</h2>",
+            Text("These now fail every time, or nearly, so no retry will help.").html(),
+        ]
         parts.append(show.table_html(broken, _FAILURES, limit=25))
     if not unsure.empty:
         parts += ["<h2>Failed, with too few runs to judge</h2>", show.table_html(unsure, _FAILURES, limit=25)]
+    if len(retired := ranked[ranked["status"] == "retired"]):
+        template = "These no longer run, so no step or list above counts them: {tests:tests}."
+        parts += ["<h2>Retired tests</h2>", Text(template, tests=list(retired["label"])).html()]
     return "\n".join(parts)
 
 
@@ -67,6 +73,9 @@ def _limits(history: History) -> str:
         ),
         "These reports show no retries. If your runner retries but reports only the last attempt, the true flake "
         "rates are higher: use a reporter that keeps every attempt.": not (rows["attempt"] > 1).any(),
+        "These reports give no verdicts, so a build counts as red if any one of a test's trials failed.": (
+            rows["verdict"].isna().all() and (rows["trial"] > 1).any()
+        ),
         "No report names a model, so a change of model cannot be seen. Add `model` to `run.json`.": (
             rows["model"].isna().all()
         ),
@@ -76,12 +85,14 @@ def _limits(history: History) -> str:
         "`max_retries=0`, and retry in the test.": True,
     }
     notes = [Text(note) for note, applies in gaps.items() if applies]
-    if new := (ranking.rank(history)["status"] == "too_few_runs").sum():
+    if new := (ranking.ranked(history)["status"] == "too_few_runs").sum():
         notes.append(
             Text("{n:#test} ran too seldom to judge. Each needs {least} runs.", n=new, least=ranking.MIN_RUNS)
         )
+    if never := len(set(rows["test"].unique()) - set(first["test"].unique())):
+        notes.append(Text("{n:#test} never ran to a result.", n=never))
     for column, where in (
-        ("in_incident", "in provider incidents"),
+        ("in_incident", "in incidents"),
         ("branch_broke", "on branches that broke a test"),
     ):
         if count := first[column].sum():

@@ -6,22 +6,26 @@ import pandas as pd
 
 from flakebook import formatting
 from flakebook.advice import backtest, plan
-from flakebook.analysis import ranking
+from flakebook.analysis import outlook, ranking
 from flakebook.analysis.runs import runs
 from flakebook.arithmetic import voting
 from flakebook.display import show, snippets
 from flakebook.history import History
-from flakebook.report import glance
-from flakebook.report.blocks import Block, Code, Heading, Subheading, Text, html
+from flakebook.report import today
+from flakebook.report.blocks import Block, Code, Heading, Subheading, Text, html, when
 
 _TITLES = {
-    "fix": "Fix the regression in",
-    "timeout": "Lengthen the timeout of",
-    "errors": "Retry the provider's errors in",
-    "retry": "Allow more attempts for",
-    "vote": "Vote on",
-    "quarantine": "Quarantine",
-    "release": "Release",
+    "skips": "Get the skipped tests running again",
+    "shift": "Find what made many tests fail more at once",
+    "job": "Mend or drop the job {job:code}",
+    "fix": "Fix the regression in {label:test}",
+    "differs": "Find out why {test:test} fails in {job:code}",
+    "timeout": "Lengthen the timeout of {label:test}",
+    "errors": "Retry the provider's errors in {label:test}",
+    "retry": "Allow more attempts for {label:test}",
+    "vote": "Vote on {label:test}",
+    "quarantine": "Quarantine {label:test}",
+    "release": "Release {label:test}",
 }
 _LABELS = {"retry": "{n:.0f} attempts", "vote": "vote, {k:.0f} of {n:.0f}"}
 _OBSTACLES = {
@@ -34,7 +38,7 @@ _OBSTACLES = {
 
 def blocks(history: History) -> list[Block]:
     found: list[Block] = [Heading("What to do")]
-    actions, ranked = plan.actions(history), ranking.rank(history)
+    actions, ranked = plan.actions(history), ranking.ranked(history)
     if actions.empty and ranked["status"].isin(ranking.FLAKING).any():
         found.append(Text("Nothing yet. No flaky test turns enough builds red to be worth a change."))
     elif actions.empty:
@@ -45,7 +49,9 @@ def blocks(history: History) -> list[Block]:
         )
         found.append(Text(template, total=total))
     for number, action in enumerate(actions.to_dict("records"), 1):
-        title = f"{number}. {_TITLES[action['step']]} {{test:test}}"
+        title = f"{number}. {_TITLES[action['step']]}"
+        if action["step"] == "fix" and pd.isna(action["changed_run"]):
+            title = f"{number}. Mend or remove {{label:test}}"
         found += [
             Subheading(title, **action),
             _evidence(action),
@@ -58,6 +64,14 @@ def blocks(history: History) -> list[Block]:
 
 
 def _evidence(action: dict[Any, Any]) -> Text:
+    if action["step"] == "skips":
+        return Text("These are skipped, so a green build says nothing about them: {tests:tests}.", **action)
+    if action["step"] in ("shift", "job"):
+        found = today.regression(action)
+        template = found.template + " The tests are {names:tests}."
+        if pd.notna(action["signature"]):
+            template += " Their commonest failure is {signature:code}."
+        return Text(template, **found.values | {"names": action["tests"]})
     place = formatting.split_id(action["test"])[0]
     template = "This test, in {place:code}," if place else "This test"
     if action["step"] == "release":
@@ -66,22 +80,51 @@ def _evidence(action: dict[Any, Any]) -> Text:
             place=place,
             **action,
         )
-    template += " fails {fail_rate:%} of first attempts (95% interval {fail_low:%}–{fail_high:%})"
-    if pd.isna(action["changed_run"]):
-        template += ", and turned {reds} of its last {runs:#build} red."
-    else:
-        template += f", against {{fail_rate_before:%}} before a change {glance.when(action['changed_at'])}."
-        template += " Since then it has turned {reds} of {runs:#build} on main red."
+    template += (
+        f" failed {{fail_rate:%}} of first attempts {today.window(action)} (95% "
+        f"interval {{fail_low:%}}–{{fail_high:%}})"
+    )
+    if pd.notna(action["changed_run"]):
+        template += ", against {fail_rate_before:%} before"
+        template += (
+            "" if action["changed_run"] == action["since_run"] else f" a change {when(action['changed_at'])}"
+        )
+    template += ". It turned {reds} of its last {runs:#build} red."
+    if action["step"] in ("retry", "vote", "quarantine"):
+        template += " In the next {next_runs} runs, expect it to fail {next_low:%}–{next_high:%}."
     if pd.notna(action["signature"]):
         where = "" if action["step"] == "fix" else " in those builds"
         template += f" Its commonest failure{where} is {{signature:code}}."
-    return Text(template, place=place, **action)
+    return Text(template, place=place, next_runs=outlook.NEXT_RUNS, **action)
 
 
 def _advice(action: dict[Any, Any]) -> Text:
     match action["step"]:
         case "release":
             return Text("Let it block builds again.")
+        case "skips":
+            if pd.isna(action["reason"]):
+                return Text(
+                    "The usual cause is an API key that is missing in CI. Restore it, and make a "
+                    "skip for want of a key fail on main."
+                )
+            return Text(
+                "Restore what they need. Then make that skip fail on main, so that it cannot go unseen.",
+                **action,
+            )
+        case "shift":
+            return Text(_shared_lead(action), **action | action["shift"])
+        case "job":
+            return Text(
+                "When most of a job fails, suspect what its tests share: the model, its "
+                "settings or its key. No retry will help."
+            )
+        case "differs":
+            template = (
+                "In {other_job:code} it fails {other_rate:%}, so the cause lies in what differs between the two jobs. "
+                "More attempts would hide that."
+            )
+            return Text(template, **action)
         case "fix":
             return Text(_lead(action), **action)
         case "timeout":
@@ -113,6 +156,25 @@ def _advice(action: dict[Any, Any]) -> Text:
     )
 
 
+def _shared_lead(action: dict[Any, Any]) -> str:
+    """Where to look for a shift's cause."""
+    shift, lead = action["shift"], "This is one regression, and retries would only hide it."
+    if pd.notna(shift["new_model"]):
+        return lead + " Try the old model first."
+    if pd.notna(shift["new_runner"]):
+        return lead + " They moved to the runner {new_runner:code} at that time, so try the old one first."
+    if action["all_broken"]:
+        lead += (
+            " Tests that all stop passing at once have often lost their key, their credit "
+            "or their model: check those first."
+        )
+    if pd.isna(shift["good_commit"]):
+        return lead
+    if shift["good_commit"] == shift["bad_commit"]:
+        return lead + " The recorded commit did not change, which also points away from the code."
+    return lead + " Read the commits from {good_commit:commit} to {bad_commit:commit}."
+
+
 def _lead(fix: dict[Any, Any]) -> str:
     """Where to look for a regression's cause."""
     if pd.isna(fix["changed_run"]):
@@ -123,7 +185,7 @@ def _lead(fix: dict[Any, Any]) -> str:
     if pd.isna(fix["good_commit"]):
         return lead
     if fix["good_commit"] == fix["bad_commit"]:
-        return lead + " The code did not change, so look at the provider and the runner."
+        return lead + " The recorded commit did not change, so look at the provider and the runner."
     if fix["status"] == "broken":
         return lead + " It last passed at {good_commit:commit}: read the commits since."
     lead += " The date is rough, so search the commits around it, with the test's retries off."
@@ -158,7 +220,7 @@ def backtested(history: History) -> str:
     totals = found.totals.assign(what=["Red builds", "Red by chance", calls])
     records = steps.to_dict("records")
     steps = steps.assign(
-        label=[_LABELS.get(row["step"], row["step"]).format(**row) for row in records],
+        rule=[_LABELS.get(row["step"], row["step"]).format(**row) for row in records],
         passes=[None if row["step"] == "release" else _passes_broken(row) for row in records],
     ).astype({"passes": float})
     method = Text(
@@ -178,8 +240,8 @@ def backtested(history: History) -> str:
     )
     scores = {"Later builds": "{what}", "As they ran": "{before:,.0f}", "Under that plan": "{after:,.0f}"}
     misses = {
-        "Test": "{test:test}",
-        "Step": "{label}",
+        "Test": "{label:test}",
+        "Step": "{rule}",
         "Builds passed\nif it failed half the time": "{passes:%}",
     }
     return "\n".join(

@@ -1,0 +1,84 @@
+"""What has stopped working, gathered so that one cause is one step: skips, a shift, a whole job, or a single test."""
+
+from typing import Any
+
+import pandas as pd
+
+from flakebook.advice import quarantining
+from flakebook.analysis import activity, builds, causes, ranking, shifting, suspects
+from flakebook.history import History
+
+_WHOLE_JOB = 3  # tests
+
+
+def repairs(history: History, *, most: int) -> pd.DataFrame:
+    """Up to `most` steps of each kind, in the columns of `plan.actions`, with a `weight` to order them by."""
+    tests = ranking.ranked(history).query("status != 'retired'")
+    shifts = shifting.shifts(history).query("ongoing and after > before")
+    steps = _skips(history)
+    left = quarantining.regressions(history)
+    for shift in shifts.to_dict("records"):
+        members = tests[(tests["shift_run"] == shift["run"]) & ~tests["quarantined"]]
+        if len(members):
+            step = _group(history, members, "shift", shift["order"])
+            # Only the rise is the shift's doing.
+            weight = step["weight"] * (1 - shift["before"] / shift["after"])
+            steps.append(
+                step
+                | {
+                    "weight": weight,
+                    "shift": shift,
+                    "changed_run": shift["run"],
+                    "changed_at": shift["started_at"],
+                }
+            )
+            steps[-1] |= {name: shift[name] for name in ("good_commit", "bad_commit", "new_model")}
+            left = left[~left["label"].isin(members["label"])]
+
+    jobs = activity.activity(history).query("not retired")["job"].value_counts()
+    for job, members in left[left["status"] == "broken"].groupby("job"):
+        if len(members) >= _WHOLE_JOB and 2 * len(members) > jobs[job]:
+            since = ranking.basis(history).loc[members["label"], "since"].max()
+            steps.append(_group(history, members, "job", since) | {"job_tests": jobs[job]})
+            left = left.drop(members.index)
+
+    fixes = left.head(most)
+    fixes = suspects.around_change(
+        history, fixes.merge(causes.commonest(history, fixes["label"]), how="left")
+    )
+    reds = fixes["label"].map(ranking.basis(history)["red_runs"])
+    fixes = fixes.assign(
+        step="fix", saves=fixes["reds_per_100_runs"], weight=fixes["reds_per_100_runs"], reds=reds
+    )
+    return pd.concat([pd.DataFrame(steps), fixes], ignore_index=True)
+
+
+def _skips(history: History) -> list[dict[str, Any]]:
+    """A test that does not run checks nothing, so these come first: one step for each reason."""
+    skipped = activity.skipped(history).sort_values("skips", ascending=False, kind="stable")
+    return [
+        rows.to_dict("records")[0]
+        | {"step": "skips", "tests": list(rows["test"].unique()), "saves": 0.0, "weight": float("inf")}
+        for _, rows in skipped.groupby("reason", dropna=False, sort=False)
+    ][:2]
+
+
+def _group(history: History, members: pd.DataFrame, step: str, since: float) -> dict[str, Any]:
+    """One step for several tests, under the name of the worst."""
+    later = builds.outcomes(history).query("main")
+    later = later[~(later["order"] < since)]
+    red = builds.blockers(history)
+    reds = later["order"].isin(red.loc[red["label"].isin(members["label"]), "order"]).sum()
+    signatures = causes.commonest(history, members["label"])["signature"].mode()
+    worst: dict[str, Any] = members.to_dict("records")[0]
+    return worst | {
+        "step": step,
+        "tests": list(members["test"].unique()),
+        "labels": list(members["label"]),
+        "all_broken": (members["status"] == "broken").all(),
+        "signature": signatures.iloc[0] if len(signatures) else None,
+        "reds": reds,
+        "runs": len(later),
+        "saves": 100 * reds / (len(later) + ranking.MIN_RUNS),
+        "weight": members["reds_per_100_runs"].sum(),
+    }

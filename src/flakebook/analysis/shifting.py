@@ -1,0 +1,260 @@
+"""Moments when many tests changed together, in the whole suite, in one job or under one model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from flakebook.analysis import activity
+from flakebook.analysis.changes import stretches
+from flakebook.analysis.memo import once_per_history
+from flakebook.analysis.runs import on_main, runs
+from flakebook.analysis.splitting import differing
+from flakebook.analysis.tallies import tallies
+from flakebook.analysis.units import unit_of
+from flakebook.arithmetic import change_points
+from flakebook.history import History
+from flakebook.history.table import plain
+
+SAME_MOMENT = 3  # runs
+_EVIDENCE, _LEAST_ODDS = 4.0, 1.2
+_MANY, _QUIET = 3, 0.03
+_PLAUSIBLE, _HINT, _SETTLED_RUNS = 0.005, 30, 5
+_SIDES = ["failures_before", "trials_before", "failures_after", "trials_after"]
+
+
+@dataclass
+class _Shift:
+    order: int
+    rise: bool
+    strength: float
+    earliest: int
+    latest: int
+    members: pd.DataFrame  # by unit: `_SIDES`
+    jobs: set[str]
+    news: dict[str, str] = field(default_factory=dict)
+
+
+@once_per_history
+def shifts(history: History) -> pd.DataFrame:
+    """One row for each moment when many tests changed together on main, oldest first.
+
+    Returns:
+        The first `run` after it, with its `started_at` and `commit`; how many `tests` moved, counting a test once for
+        each job where its jobs differ, and their `jobs`; their failure rates `before` and `after`, from the shift
+        before to the shift after; and what changed then: `new_model`, `new_runner`, and the commits between
+        `good_commit` and `bad_commit`. A rise is `ongoing` until most of its tests have come back down or been retired.
+    """
+    found, known = _found(history), plain(runs(history))
+    rows = []
+    for shift in found:
+        x, n, y, m = shift.members[_SIDES].sum()
+        rows.append(
+            {
+                "order": shift.order,
+                "before": x / n,
+                "after": y / m,
+                "tests": len(shift.members),
+                "jobs": sorted(shift.jobs),
+            }
+            | shift.news
+        )
+    columns: dict[str, object] = {"order": int, "before": float, "after": float, "tests": int, "jobs": object}
+    columns |= dict.fromkeys(["new_model", "new_runner", "good_commit", "bad_commit"], "str")
+    table = pd.DataFrame(rows, columns=list(columns)).astype(columns)
+    still = members(history).query("rise and stop == inf").groupby("shift").size()
+    table["ongoing"] = 2 * still.reindex(table.index, fill_value=0) > table["tests"]
+    return pd.concat(
+        [known.loc[table["order"], ["run", "started_at", "commit"]].reset_index(drop=True), table], axis=1
+    )
+
+
+@once_per_history
+def members(history: History) -> pd.DataFrame:
+    """Each `unit` in each `shift`, with the shift's `start`, whether it was a `rise`, and the run order of its `stop`.
+
+    A rise stops for a unit when it is retired, or its rate next falls, alone or in another shift.
+    """
+    rows = [
+        (n, unit, shift.order, shift.rise)
+        for n, shift in enumerate(_found(history))
+        for unit in shift.members.index
+    ]
+    found = pd.DataFrame(rows, columns=["shift", "unit", "start", "rise"]).astype(int).astype({"rise": bool})
+    if found.empty:
+        return found.assign(stop=np.inf)
+    split = differing(history)
+    own = stretches(history, split).query("rate < previous and kind == 'usual'")
+    retired = activity.of_units(history, split).query("retired").reset_index()
+    retired = retired.assign(start=retired["last_ran"] + 1)
+    ends = pd.concat([own, found[~found["rise"]], retired])[["unit", "start"]]
+    later = found.merge(ends.rename(columns={"start": "stop"})).query("stop > start")
+    return found.join(later.groupby(["shift", "unit"])["stop"].min(), on=["shift", "unit"]).fillna(
+        {"stop": np.inf}
+    )
+
+
+@once_per_history
+def _found(history: History) -> list[_Shift]:
+    split, counts = differing(history), tallies(history).query("main and trials > 0")
+    counts = counts.assign(unit=unit_of(history, counts, split), share=counts["failures"] / counts["trials"])
+    own = stretches(history, split).query("start >= 0")
+    own = own[["unit", "start"]].astype("int32").assign(rise=own["rate"] > own["previous"])
+    scopes = list(_scopes(counts))
+    needed = _EVIDENCE + 2 * np.log(max(len(scopes), 1))
+    found: list[_Shift] = []
+    for shift in sorted(
+        (shift for scope in scopes for shift in _search(scope, own, needed)),
+        key=lambda shift: -shift.strength,
+    ):
+        reach = range(shift.earliest - SAME_MOMENT, shift.latest + SAME_MOMENT + 1)
+        if same := next(
+            (other for other in found if other.rise == shift.rise and other.order in reach), None
+        ):
+            same.members = pd.concat([same.members, shift.members.drop(same.members.index, errors="ignore")])
+            same.jobs, same.news = same.jobs | shift.jobs, shift.news | same.news
+        else:
+            found.append(shift)
+    commits = runs(history)
+    commits = commits[on_main(history, commits)].set_index("order")["commit"].dropna()
+    for shift in found:
+        good, bad = commits[commits.index < shift.earliest], commits[commits.index >= shift.latest]
+        if len(good) and len(bad):
+            shift.news |= {"good_commit": good.iloc[-1], "bad_commit": bad.iloc[0]}
+    return sorted(found, key=lambda shift: shift.order)
+
+
+def _scopes(counts: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """The suite, each job, and each model that ran beside another. `name` is what there must be many of."""
+    beside = counts[counts.groupby("order")["model"].transform("nunique") > 1]
+    models = [rows for _, rows in counts[counts["model"].isin(beside["model"].unique())].groupby("model")]
+    seen = set()
+    for scope in [counts, *(rows for _, rows in counts.groupby("job")), *models]:
+        # A suite of two or three tests may still run them under many models.
+        name = max(("test", "job"), key=lambda column: min(scope[column].nunique(), _MANY))
+        key = (len(scope), scope.index.to_numpy().sum())
+        if scope[name].nunique() >= _MANY and key not in seen:
+            seen.add(key)
+            yield scope.assign(name=scope[name].cat.codes)
+
+
+def _search(scope: pd.DataFrame, own: pd.DataFrame, needed: float) -> Iterator[_Shift]:
+    """Steps in the scope's failures per run, once each test's usual rate and its solitary changes are allowed for."""
+    own = _shared(own.merge(scope[["unit", "name"]].drop_duplicates("unit")), scope["order"].nunique())
+    width = int(scope["order"].max()) + 1
+    alone = np.sort((own["unit"].astype("int64") * width + own["start"])[~own["shared"]])
+    unit = scope["unit"].astype("int64")
+    scope = scope.assign(stratum=unit + alone.searchsorted(unit * width + scope["order"], "right"))
+    record = _record(scope)
+    starts = change_points.find(_records(record), needed=needed, least_odds=_LEAST_ODDS)
+    edges = [*record.index[starts], width]
+    for start, stop in zip(edges, edges[2:], strict=False):
+        if shift := _examine(scope[scope["order"].between(start, stop - 1)], own[own["shared"]]):
+            yield shift
+
+
+def _shared(own: pd.DataFrame, runs: int) -> pd.DataFrame:
+    """The tests' own changes, marked `shared` where far more happened at about that moment than usual."""
+    own = own.assign(shared=False)
+    for _, changes in own.groupby("rise"):
+        names = changes["name"].nunique()
+        many = max(_MANY, min(names // 3, _MANY + 3 * (2 * SAME_MOMENT + 1) * len(changes) // runs))
+        for start in changes["start"].unique():
+            near = changes[(changes["start"] - start).abs() <= SAME_MOMENT]
+            if near["name"].nunique() >= many:
+                own.loc[near.index, "shared"] = True
+    return own
+
+
+def _record(scope: pd.DataFrame, *, weighted: bool = False) -> pd.DataFrame:
+    """`failures` and `trials` by run, as if every run had held the same mix of tests."""
+    stratum, (place, orders) = scope["stratum"].to_numpy(), pd.factorize(scope["order"], sort=True)
+    failures, trials = scope["failures"].to_numpy(), scope["trials"].to_numpy()
+    usual = np.bincount(stratum, failures)[stratum] / np.bincount(stratum, trials)[stratum]
+    level, noise = failures.sum() / trials.sum(), usual * (1 - usual)
+    # A few points more mean most in a test that seldom fails. Weighting for that dates a shift better, but would let
+    # one such test raise an alarm. The scale gives the sum the noise of a plain count.
+    weight = 1 / (noise * weighted + _QUIET)
+    weight *= np.sqrt(level * (1 - level) * trials.sum() / max((weight**2 * noise * trials).sum(), 1e-9))
+    size = np.bincount(place, trials)
+    count = level * size + np.bincount(place, weight * (failures - usual * trials))
+    return pd.DataFrame({"failures": count.clip(0, size), "trials": size}, orders)
+
+
+def _records(record: pd.DataFrame) -> change_points.Records:
+    none = np.zeros(len(record))
+    columns = record[["failures", "trials"]].to_numpy(float).T
+    return change_points.Records(np.arange(len(record)) == 0, columns[0], columns[1], none, none)
+
+
+def _examine(scope: pd.DataFrame, shared: pd.DataFrame) -> _Shift | None:
+    """The one step in these runs, if it is many tests' doing and not that of one or two."""
+    record = _record(scope, weighted=True)
+    profile = pd.Series(change_points.profile(_records(record)), record.index).iloc[1:]
+    news = {column: _arrivals(scope, column) for column in ("model", "runner")}
+    hinted = profile.index.isin([order for arrivals in news.values() for order in arrivals.index])
+    belief = np.exp((profile - profile.max()) / 2) * np.where(hinted, _HINT, 1)
+    earliest, order, latest = belief.index[
+        (belief.cumsum() / belief.sum()).searchsorted([_PLAUSIBLE, 0.5, 1 - _PLAUSIBLE])
+    ]
+
+    moves = _moves(scope, order)
+    rise = bool(moves["move"].sum() > 0)
+    moves["move"] *= 1 if rise else -1
+    near = shared[(shared["rise"] == rise) & ((shared["start"] - order).abs() <= SAME_MOMENT)]
+    clear = moves["unit"].isin(near["unit"]) & (moves["move"] > 0)
+    lesser = moves.groupby("name")[["move", "spread"]].sum().sort_values("move").iloc[: 1 - _MANY]
+    if _z(moves) < 3 or (moves.loc[clear, "name"].nunique() < _MANY and _z(lesser) < 1.5):
+        return None
+
+    rest = moves[~clear]
+    jobs = rest.groupby("job")[["move", "spread", "weight"]].transform("sum")
+    if 2 * rest["move"].sum() > moves["move"].sum():
+        # The move is spread thinly, so a job is part of it unless it clearly moved less than half as far.
+        joins = (
+            jobs["move"] + 2 * np.sqrt(jobs["spread"])
+            > jobs["weight"] * rest["move"].sum() / rest["weight"].sum() / 2
+        )
+    else:
+        joins = jobs["move"] > 3 * np.sqrt(jobs["spread"])
+    moved = pd.concat([moves[clear], rest[joins]])
+    shift = _Shift(
+        order, rise, _z(moved), earliest, latest, moved.groupby("unit")[_SIDES].sum(), set(moved["job"])
+    )
+    for column in news:
+        arrivals = _arrivals(scope[scope["job"].isin(shift.jobs)], column).loc[earliest:latest]
+        if len(arrivals):
+            shift.news[f"new_{column}"] = arrivals.iloc[np.abs(arrivals.index - order).argmin()]
+    return shift if moved["name"].nunique() >= _MANY else None
+
+
+def _moves(scope: pd.DataFrame, order: int) -> pd.DataFrame:
+    """For each test that varied in a job: its excess failures from `order` on, and their variance if shuffled."""
+    after = scope["order"] >= order
+    sides = {
+        f"{count}_{side}": scope[count] * mask
+        for side, mask in (("before", ~after), ("after", after))
+        for count in ("failures", "trials")
+    }
+    groups = scope.assign(**sides, after=after, late=scope["share"] * after).groupby(
+        ["stratum", "job", "unit", "name"]
+    )
+    found = groups[[*_SIDES, "after", "late"]].sum()
+    weight = found["after"] * (1 - found["after"] / groups.size())
+    found = found.assign(move=found["late"] - found["after"] * groups["share"].mean(), weight=weight)
+    found["spread"] = weight * groups["share"].var()
+    return found[found["spread"] > 0].reset_index()
+
+
+def _z(moves: pd.DataFrame) -> float:
+    return float(moves["move"].sum() / np.sqrt(moves["spread"].sum())) if len(moves) else 0.0
+
+
+def _arrivals(scope: pd.DataFrame, column: str) -> pd.Series:
+    """By run order, a model or runner that was not in the runs just before, and is in most of those from then on."""
+    used = scope[["order", column]].dropna().drop_duplicates().sort_values("order")
+    nth = used["order"].rank(method="dense")
+    each = nth.groupby(used[column])
+    new = (nth > 1) & ~(each.diff() <= _SETTLED_RUNS) & (each.shift(-2) - nth < _SETTLED_RUNS)
+    return used[new].set_index("order")[column]
