@@ -97,7 +97,9 @@ nav:
       - An acceptable flake rate: guides/budget.md
       - What to fix first: guides/fix_first.md
       - Group the failures: guides/grouping.md
-  - A real case: guides/case_study.md
+  - Real cases:
+      - A retry hid a defect: guides/case_study.md
+      - Red every night: guides/nightly.md
   - Recipes: recipes/index.md
   - Your history:
       - 1. Set a reporter: your-history/reporters.md
@@ -139,3 +141,4 @@ nav:
       - notebooks/fix_first.ipynb
       - notebooks/grouping.ipynb
       - notebooks/case_study.ipynb
+      - notebooks/nightly.ipynb

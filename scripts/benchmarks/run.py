@@ -7,12 +7,14 @@ import argparse
 import sys
 
 import bisecting
+import changes
 import pages
 import ranking
 import reading
 
 BENCHMARKS = {
     "bisect": bisecting.searches,
+    "changes": changes.changes,
     "load": reading.load,
     "scale": reading.scale,
     "rank": ranking.rank,

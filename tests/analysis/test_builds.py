@@ -1,16 +1,11 @@
 """Red builds by chance, on histories whose truth is known."""
 
-import pandas as pd
 import pytest
-from support.histories import drawn, written
+from support.histories import drawn, joined, written
 
 import flakebook as fb
 from flakebook.analysis import builds, chance_reds, jobs
 from flakebook.datasets import samples
-
-
-def joined(**jobs):
-    return fb.History(pd.concat(history.attempts.assign(job=job) for job, history in jobs.items()))
 
 
 def test_retries_and_doubled_jobs_are_predicted():

@@ -45,6 +45,7 @@ SYMPTOMS = {
     "fix_first": "fix first",
     "grouping": "group failure messages",
     "case_study": "retry hid a defect",
+    "nightly": "nightly evals always red",
 }
 
 

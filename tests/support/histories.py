@@ -34,3 +34,21 @@ def drawn(fail_rates, *, runs, attempts=1, seed=0):
         failed = rng.random((runs, attempts)) < np.broadcast_to(rate, runs)[:, None]
         tests[test] = " ".join(("F" * int(row.cumprod().sum()) + "P")[:attempts] for row in failed)
     return written(tests)
+
+
+def gridded(failed, **columns):
+    """From an array of runs by tests. Each keyword is broadcast to that shape."""
+    run, test = np.indices(failed.shape).reshape(2, -1)
+    rows = {
+        "run": pd.Categorical([f"r{n:04}" for n in range(failed.shape[0])])[run],
+        "test": pd.Categorical([f"t{n:03}" for n in range(failed.shape[1])])[test],
+        "outcome": pd.Categorical(["passed", "failed"])[failed.ravel().astype(int)],
+    }
+    return fb.History(
+        pd.DataFrame(rows | {name: np.broadcast_to(v, failed.shape).ravel() for name, v in columns.items()})
+    )
+
+
+def joined(**jobs):
+    """One history, with each of these as a job."""
+    return fb.History(pd.concat(history.attempts.assign(job=job) for job, history in jobs.items()))

@@ -75,4 +75,4 @@ def releases(history: History, *, fail_rate: float = 0.05, confidence: float = 0
         per_run.rename("failed").reset_index(), inside, fail_rate=fail_rate, confidence=confidence
     )
     found = found.iloc[np.argsort(found["needed"] - found["streak"], kind="stable")].reset_index()
-    return found.merge(ranking.ranked(history)[["label", "test"]])
+    return found.merge(ranking.ranked(history)[["label", "test"]])[["test", *found.columns[1:], "label"]]

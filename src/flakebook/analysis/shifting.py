@@ -156,15 +156,15 @@ def _search(scope: pd.DataFrame, own: pd.DataFrame, needed: float) -> Iterator[_
 
 def _shared(own: pd.DataFrame, runs: int) -> pd.DataFrame:
     """The tests' own changes, marked `shared` where far more happened at about that moment than usual."""
-    own = own.assign(shared=False)
-    for _, changes in own.groupby("rise"):
-        names = changes["name"].nunique()
-        many = max(_MANY, min(names // 3, _MANY + 3 * (2 * SAME_MOMENT + 1) * len(changes) // runs))
-        for start in changes["start"].unique():
-            near = changes[(changes["start"] - start).abs() <= SAME_MOMENT]
-            if near["name"].nunique() >= many:
-                own.loc[near.index, "shared"] = True
-    return own
+    start, rise, name = (own[column].to_numpy() for column in ("start", "rise", "name"))
+    shared = np.zeros(len(own), dtype=bool)
+    for alike in rise, ~rise:
+        usual = (2 * SAME_MOMENT + 1) * alike.sum() / runs
+        many = max(_MANY, min(len(set(name[alike])) // 3, _MANY + int(3 * usual)))
+        for moment in np.unique(start[alike]):
+            near = alike & (np.abs(start - moment) <= SAME_MOMENT)
+            shared |= near & (len(set(name[near])) >= many)
+    return own.assign(shared=shared)
 
 
 def _record(scope: pd.DataFrame, *, weighted: bool = False) -> pd.DataFrame:
@@ -193,7 +193,7 @@ def _examine(scope: pd.DataFrame, shared: pd.DataFrame) -> _Shift | None:
     record = _record(scope, weighted=True)
     profile = pd.Series(change_points.profile(_records(record)), record.index).iloc[1:]
     news = {column: _arrivals(scope, column) for column in ("model", "runner")}
-    hinted = profile.index.isin([order for arrivals in news.values() for order in arrivals.index])
+    hinted = profile.index.isin([order for arrivals in news.values() for order in arrivals])
     belief = np.exp((profile - profile.max()) / 2) * np.where(hinted, _HINT, 1)
     earliest, order, latest = belief.index[
         (belief.cumsum() / belief.sum()).searchsorted([_PLAUSIBLE, 0.5, 1 - _PLAUSIBLE])
@@ -223,38 +223,43 @@ def _examine(scope: pd.DataFrame, shared: pd.DataFrame) -> _Shift | None:
         order, rise, _z(moved), earliest, latest, moved.groupby("unit")[_SIDES].sum(), set(moved["job"])
     )
     for column in news:
-        arrivals = _arrivals(scope[scope["job"].isin(shift.jobs)], column).loc[earliest:latest]
-        if len(arrivals):
-            shift.news[f"new_{column}"] = arrivals.iloc[np.abs(arrivals.index - order).argmin()]
+        arrivals = _arrivals(scope[scope["job"].isin(shift.jobs)], column)
+        if plausible := [at for at in arrivals if earliest <= at <= latest]:
+            shift.news[f"new_{column}"] = arrivals[min(plausible, key=lambda at: abs(at - order))]
     return shift if moved["name"].nunique() >= _MANY else None
 
 
 def _moves(scope: pd.DataFrame, order: int) -> pd.DataFrame:
     """For each test that varied in a job: its excess failures from `order` on, and their variance if shuffled."""
-    after = scope["order"] >= order
-    sides = {
-        f"{count}_{side}": scope[count] * mask
-        for side, mask in (("before", ~after), ("after", after))
-        for count in ("failures", "trials")
-    }
-    groups = scope.assign(**sides, after=after, late=scope["share"] * after).groupby(
-        ["stratum", "job", "unit", "name"]
-    )
-    found = groups[[*_SIDES, "after", "late"]].sum()
-    weight = found["after"] * (1 - found["after"] / groups.size())
-    found = found.assign(move=found["late"] - found["after"] * groups["share"].mean(), weight=weight)
-    found["spread"] = weight * groups["share"].var()
-    return found[found["spread"] > 0].reset_index()
+    jobs = scope["job"].cat
+    key = scope["stratum"].to_numpy() * len(jobs.categories) + jobs.codes.to_numpy()
+    _, first, group = np.unique(key, return_index=True, return_inverse=True)
+    after, share = scope["order"].to_numpy() >= order, scope["share"].to_numpy()
+    size, later = np.bincount(group), np.bincount(group, after)
+    gap, weight = share - (np.bincount(group, share) / size)[group], later * (1 - later / size)
+    columns = {name: scope[name].array[first] for name in ("unit", "job", "name")}
+    columns |= {"move": np.bincount(group, gap * after), "weight": weight}
+    columns["spread"] = weight * np.bincount(group, gap**2) / np.maximum(size - 1, 1)
+    for side, mask in ("before", ~after), ("after", after):
+        columns |= {
+            f"{count}_{side}": np.bincount(group, scope[count].to_numpy() * mask)
+            for count in ("failures", "trials")
+        }
+    return pd.DataFrame(columns)[columns["spread"] > 1e-12]
 
 
 def _z(moves: pd.DataFrame) -> float:
     return float(moves["move"].sum() / np.sqrt(moves["spread"].sum())) if len(moves) else 0.0
 
 
-def _arrivals(scope: pd.DataFrame, column: str) -> pd.Series:
+def _arrivals(scope: pd.DataFrame, column: str) -> dict[int, str]:
     """By run order, a model or runner that was not in the runs just before, and is in most of those from then on."""
-    used = scope[["order", column]].dropna().drop_duplicates().sort_values("order")
-    nth = used["order"].rank(method="dense")
-    each = nth.groupby(used[column])
-    new = (nth > 1) & ~(each.diff() <= _SETTLED_RUNS) & (each.shift(-2) - nth < _SETTLED_RUNS)
-    return used[new].set_index("order")[column]
+    codes, found = scope[column].cat.codes.to_numpy("int64"), {}
+    orders, nth = np.unique(scope["order"].to_numpy()[codes >= 0], return_inverse=True)
+    # Far enough apart for no gap between two values to look like a gap in one.
+    width = len(orders) + 2 * _SETTLED_RUNS
+    used = np.unique(codes[codes >= 0] * width + nth)
+    new = (np.diff(used, prepend=-width) > _SETTLED_RUNS) & (used % width > 0)
+    for key in used[:-2][new[:-2] & (used[2:] - used[:-2] < _SETTLED_RUNS)]:
+        found[int(orders[key % width])] = scope[column].cat.categories[key // width]
+    return found

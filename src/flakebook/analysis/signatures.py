@@ -73,7 +73,10 @@ def signatures(messages: Iterable[object], rules: Rules = ()) -> list[str]:
 
 
 def _by_rule(text: str, rules: list[tuple[re.Pattern[str], str]]) -> str | None:
-    return next((found.expand(name) for pattern, name in rules if (found := pattern.search(text))), None)
+    for pattern, name in rules:
+        if found := pattern.search(text):
+            return found.expand(name) if "\\" in name else name  # expanding is slow
+    return None
 
 
 def _signature(message: str) -> str:

@@ -17,6 +17,7 @@ from flakebook.analysis.units import Split, pairs, unit_of, units
 from flakebook.history import History
 
 _HEALED_UNDER, _LATEST_RUNS, _RELAPSE = 0.01, 3, 0.1
+_AFTER_A_RISE = 30  # runs; a test in a rise gets no advice from its rate, so there is no hurry
 _DOWN = 0.6  # of a test's trials, and of the rest of its job's
 
 
@@ -41,7 +42,9 @@ def measures(history: History, split: Split) -> pd.DataFrame:
     runs_since = (counts["order"] >= counts["unit"].map(shifts["start"])).groupby(counts["unit"]).sum()
     found["since"] = np.fmax(
         found["since"],
-        shifts["start"].where(runs_since.reindex(shifts.index) >= MIN_RUNS).reindex(found.index),
+        shifts["start"]
+        .where(runs_since.reindex(shifts.index) >= np.where(shifts["shift"].isna(), MIN_RUNS, _AFTER_A_RISE))
+        .reindex(found.index),
     )
 
     found = found.join(

@@ -28,6 +28,7 @@ def tallies(history: History) -> pd.DataFrame:
     )
 
 
+@once_per_history
 def per_unit(history: History, split: Split) -> pd.DataFrame:
     """`COUNTS` for each `unit` and run `order` that has any, in that order.
 

@@ -1,5 +1,6 @@
 """The `flakebook` command. Each subcommand is thin, and imports what it needs only when it runs."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -41,6 +42,7 @@ def _options(
 
 def main() -> None:
     """Run the command. Bad input gets one line and exit code 2."""
+    gc.freeze()  # or the collector would walk through pandas again in each worker, and on the way out
     try:
         app()
     except InputError as error:
