@@ -98,21 +98,19 @@ show.table(
 )
 
 # %% [markdown]
-# The reports hold no messages, but the source has durations and, for the last weeks, tokens.
+# The reports hold no messages, but the source counts tokens for the last weeks.
 
 # %% label="cause"
 source = real.table("gptme").query("job in @shift['jobs']")
 after = pd.to_datetime(source["started_at"]) >= shift["started_at"]
 show.say(
     "On {started_at}, {tests} tests in {n} jobs stopped passing, and have failed {failed} attempts of {attempts} since. "
-    "They used to take {slow:.1f} s, and now take {fast:.1f} s. The {counted} attempts "
+    "The {counted} attempts "
     "with a count used {tokens} tokens.",
     **shift,
     n=len(shift["jobs"]),
     failed=(source.loc[after, "outcome"] == "failed").sum(),
     attempts=after.sum(),
-    slow=source.loc[~after & (source["outcome"] == "passed"), "duration_s"].median(),
-    fast=source.loc[after, "duration_s"].median(),
     counted=source.loc[after, "tokens_in"].count(),
     tokens=source.loc[after, ["tokens_in", "tokens_out"]].sum().sum(),
 )

@@ -15,7 +15,9 @@ import pandas as pd
 import flakebook as fb
 from flakebook.advice import attempts, backtest
 from flakebook.analysis import ranking, retrying
-from flakebook.arithmetic import drift, rates, retries
+from flakebook.analysis.flake_rates import rate_of
+from flakebook.analysis.trials import first_attempts
+from flakebook.arithmetic import drift, retries
 from flakebook.display import plots, show
 
 # %% [markdown]
@@ -155,30 +157,30 @@ show.say(
 # ## Real failures are sticky
 #
 # gptme and watsonx are real nightly histories. Take each test's rate over 60 runs, and ask how often its 95% interval
-# holds the rate of the next 30. Shuffling each test's runs shows what a steady rate would give.
+# holds the rate of the next 30. Shuffling the runs takes the stickiness away, and nothing else.
 
 
 # %% label="sticky_rates"
-def interval_holds(per_run: pd.DataFrame) -> float:
-    each = per_run.groupby(["test", "job"])
-    past, later = each.rolling(60).sum(), each.rolling(30).sum().groupby(level=[0, 1]).shift(-30)
-    low, high = rates.interval(failures=past["failures"].fillna(0), trials=past["trials"].fillna(0))
-    held = (later["failures"] / later["trials"]).between(low, high)
-    return held[past["trials"].notna() & later["trials"].notna()].mean()
+def interval_holds(first: pd.DataFrame) -> float:
+    checks = []
+    for now in range(60, first["order"].max(), 30):
+        past = rate_of(first[first["order"].between(now - 60, now - 1)], ["test", "job"]).query("runs > 50")
+        later = rate_of(first[first["order"].between(now, now + 29)], ["test", "job"]).query("runs > 25")
+        both = past.merge(later, on=["test", "job"], suffixes=("", "_next"))
+        checks.append(both["fail_rate_next"].between(both["fail_low"], both["fail_high"]))
+    return pd.concat(checks).mean()
 
 
-held = {}
+held, rng = {}, np.random.default_rng(0)
 for name in ("gptme", "watsonx"):
-    rows = fb.sample(name).attempts
-    per_run = (
-        (rows["outcome"] != "passed")
-        .groupby([rows["test"], rows["job"], rows["run"]])
-        .agg(failures="sum", trials="size")
-    )
-    checked = backtest.ranges(fb.sample(name))
+    real = fb.sample(name)
+    first, checked = first_attempts(real), backtest.ranges(real)
+    # Each job's runs change places among themselves.
+    slots = first[["job", "order"]].drop_duplicates()
+    slots["moved"] = slots.groupby("job")["order"].transform(rng.permutation)
     held[name] = {
-        "shuffled": interval_holds(per_run.sample(frac=1, random_state=0)),
-        "interval": interval_holds(per_run),
+        "shuffled": interval_holds(first.merge(slots).assign(order=lambda rows: rows["moved"])),
+        "interval": interval_holds(first),
         "range": checked["held"].mean(),
         "width": (checked["next_high"] - checked["next_low"]).median(),
     }
