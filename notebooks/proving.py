@@ -120,7 +120,12 @@ show.code(
 # runs, which flatters the fall; to be strict, name the fix's commit in the notebook.
 
 # %% label="fell"
-fell = fb.changes(history).drop_duplicates("label", keep="last").query("after < before").iloc[::-1]
+fell = (
+    fb.changes(history)
+    .drop_duplicates("label", keep="last")
+    .query("after < before and kind == 'usual'")
+    .iloc[::-1]
+)
 if fell.empty:
     show.say(
         "No test's failure rate has clearly fallen. After a fix, it takes some dozens of runs on main to show."
