@@ -59,7 +59,7 @@ def test_thirty_real_pytest_runs_name_the_flaky_test_and_not_the_broken_one(tmp_
     summary.write_text("From an earlier command")
     page, progress = report(tmp_path / "reports", tmp_path, "--summary", summary)
     assert summary.read_text(encoding="utf-8").startswith("From an earlier command\n# Flaky test report")
-    assert "1. Fix the regression in `test_always_fails`" in summary.read_text(encoding="utf-8")
+    assert "1. Mend or remove `test_always_fails`" in summary.read_text(encoding="utf-8")
     assert "30 runs, 3 tests" in progress
     assert under(page, "Flaky tests") == ["test_sampled"]
     assert under(page, "Broken tests") == ["test_always_fails"]
