@@ -105,6 +105,7 @@ def test_its_notebooks_run(archive, name):
     assert [output for output in outputs if output.get("name") == "stderr"] == []
 
 
+@pytest.mark.slow
 @each_release
 def test_its_budget_recipe_which_imports_the_package_still_runs(release, tmp_path):
     script = tmp_path / "check_budget.py"

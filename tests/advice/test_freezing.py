@@ -31,6 +31,7 @@ def test_a_change_is_found_without_models_commits_times_or_durations():
     assert found["minutes"].isna().all()
 
 
+@pytest.mark.slow
 def test_no_test_with_a_planted_change_is_frozen():
     found = freezing.candidates(fb.sample())
     changed = {

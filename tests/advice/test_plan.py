@@ -24,6 +24,7 @@ def steps(history):
     return {row["test"].rpartition("::")[2]: row["step"] for row in plan.actions(history).to_dict("records")}
 
 
+@pytest.mark.slow
 def test_the_sample_gets_the_steps_that_were_planted():
     history = fb.sample()
     found = steps(history)
@@ -36,6 +37,7 @@ def test_the_sample_gets_the_steps_that_were_planted():
     assert all(f"`{name}`" in opening.markdown(history) for name in found)
 
 
+@pytest.mark.slow
 def test_each_rate_gets_the_cheapest_step_that_works():
     # Three attempts are enough up to 17%, a vote is affordable up to 19%, and five attempts are enough up to 34%.
     rates = {"mild": 0.05, "worse": 0.177, "bad": 0.28, "hopeless": 0.45, "steady": 0}
@@ -49,6 +51,7 @@ def test_each_rate_gets_the_cheapest_step_that_works():
     assert found.loc[["mild", "bad"], "n"].tolist() == [2, 5]
 
 
+@pytest.mark.slow
 def test_a_step_that_has_been_taken_is_not_asked_for_again():
     before = "F P P P P P P P P P " * 10
     assert steps(written({"a": before})) == {"a": "retry"}
@@ -59,6 +62,7 @@ def test_a_step_that_has_been_taken_is_not_asked_for_again():
     assert found[["step", "attempts_now", "n", "reds", "runs"]].tolist() == ["retry", 2, 3, 3, 69]
 
 
+@pytest.mark.slow
 def test_a_vote_that_has_been_enlarged_is_not_asked_for_again():
     def voted(*parts):
         rng, rows, run = np.random.default_rng(3), [], 0
@@ -108,6 +112,7 @@ def test_errors_that_are_retried_already_do_not_size_the_retries():
     assert found["draw_rate"] == pytest.approx(1 / 6)
 
 
+@pytest.mark.slow
 def test_the_headline_shows_recent_builds_and_the_part_that_a_regression_played():
     assert "That is 12 of 120 (95% interval 5.3%–16.8%), and 0 of the last 40." in opening.markdown(
         written({"a": "F P P P P " * 12 + "FP P P P P " * 12})
@@ -178,6 +183,7 @@ def test_names_stay_text_in_the_summary_and_in_commands():
     assert not lxml.html.fromstring(opening.html(history)).xpath("//img")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tests", "sentence"),
     [
@@ -195,12 +201,14 @@ def test_a_thin_history_gets_sentences(tests, sentence):
     assert "nan" not in text.lower().split()
 
 
+@pytest.mark.slow
 def test_the_summary_may_not_be_the_page(tmp_path):
     done = flakebook("report", "--summary", "report.html", cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert not (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_the_commits_listed_for_a_regression_hold_the_planted_one():
     history, planted = fb.sample(), truth()["tests"]
     main = list(runs(history).query("branch == 'main'")["commit"].unique())
@@ -211,6 +219,7 @@ def test_the_commits_listed_for_a_regression_hold_the_planted_one():
         assert main.index(fix.good_commit) < culprit <= main.index(fix.bad_commit)
 
 
+@pytest.mark.slow
 def test_a_new_model_is_suspected_only_where_it_was_the_cause():
     history = fb.sample()
     found = suspects.around_change(history, quarantining.regressions(history)).set_index("test")

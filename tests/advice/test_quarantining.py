@@ -20,6 +20,7 @@ def test_a_real_breakage_among_the_removed_reds_is_counted_as_lost():
     assert quarantining.candidates(history)[["removed", "lost"]].to_numpy().tolist() == [[6, 3]]
 
 
+@pytest.mark.slow
 def test_the_sample_gives_what_was_planted():
     history, truth = fb.sample(), samples.truth()["tests"]
     entering = quarantining.candidates(history)

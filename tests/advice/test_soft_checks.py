@@ -31,6 +31,7 @@ def test_planted_states_are_found_in_order_of_urgency():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runs", [3, 71, 72])
 def test_clean_runs_count_once_they_rule_out_one_failure_in_twenty(runs):
     expected = "always passes" if 0.95**runs < 0.025 else "too few runs"
@@ -42,6 +43,7 @@ def test_a_few_failures_do_not_show_that_a_check_cannot_pass():
     assert states(softened(history)) == {"retried": "varies", "new": "too few runs"}
 
 
+@pytest.mark.slow
 def test_steady_checks_are_rarely_said_to_be_getting_worse():
     found = soft_checks.review(softened(drawn({f"t{n}": 0.2 for n in range(300)}, runs=200)))
     assert len(found) == 300
@@ -54,5 +56,6 @@ def test_the_latest_run_on_main_says_what_is_soft():
     assert states(softened(history, soft_once)) == {}
 
 
+@pytest.mark.slow
 def test_a_fresh_run_gives_the_stored_fixture_counts():
     assert rerun_fixtures.measure_all() == json.loads(rerun_fixtures.STORED.read_text())["runs"]

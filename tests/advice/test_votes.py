@@ -31,6 +31,7 @@ def test_the_vote_keeps_its_error_rates_across_the_interval():
     assert row.calls == pytest.approx(row.k / 0.9, rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("letters", "retry", "obstacle"),
     [
@@ -48,6 +49,7 @@ def test_no_vote_comes_with_a_reason(letters, retry, obstacle):
     assert found[["k", "n", "calls"]].isna().all(axis=None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("letters", ["x", ".", "." * 50, "x" * 50])
 def test_a_history_without_flakes_needs_no_votes(letters):
     assert votes_per_test(history_of(test=letters), **TARGETS).empty

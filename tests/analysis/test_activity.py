@@ -5,6 +5,7 @@ import flakebook as fb
 from flakebook.analysis import activity
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("record", "status"),
     [

@@ -51,6 +51,7 @@ def test_a_build_that_was_red_anyway_is_not_chance():
     assert chance_reds.judged(history).empty
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("record", "causes"),
     [
@@ -67,6 +68,7 @@ def test_chance_is_kept_for_what_a_rerun_would_cure(record, causes):
     assert builds.outcomes(written({"a": record})).query("red")["cause"].value_counts().to_dict() == causes
 
 
+@pytest.mark.slow
 def test_a_green_pull_request_does_not_end_mains_red_streak():
     history = written({"a": "P " * 20 + "F F F P F"}, branch=["main"] * 23 + ["old", "main"])
     assert list(builds.streak(history)["order"]) == [20, 21, 22, 24]
@@ -83,6 +85,7 @@ def test_shards_are_not_repeats():
     assert jobs.doubled(joined(one=written({"a": "P P"}), two=written({"b": "P P"}))).empty
 
 
+@pytest.mark.slow
 def test_the_sample_s_planted_truth():
     history, truth = fb.sample(), samples.truth()
     again = jobs.doubled(history)

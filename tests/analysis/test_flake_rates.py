@@ -31,6 +31,7 @@ def test_a_branch_that_breaks_a_test_is_not_flakiness_but_a_flake_on_a_branch_is
     assert found.loc["broken by it", "branch_failures"] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("together", [0.01, 0.3, 0.95])
 @pytest.mark.parametrize(("runs", "rate"), [(10, 0.3), (30, 0.1), (100, 0.05)])
 def test_interval_covers_when_trials_in_a_run_fail_together(together, runs, rate):

@@ -24,6 +24,7 @@ def burst(runs, tests, shape=(40, 50)):
     return failed
 
 
+@pytest.mark.slow
 def test_the_samples_planted_incidents_and_forks_are_found_row_for_row():
     found = incident_rows(fb.sample())
     forks = found["signature"].str.contains("missing key")
@@ -44,6 +45,7 @@ def test_a_narrow_burst_over_several_runs_is_one_incident_and_a_later_one_anothe
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.005, 0.03, 0.2])
 def test_a_steady_background_is_seldom_an_incident_but_a_burst_above_it_is(rate):
     noise = np.random.default_rng(0).random((5, 40, 50)) < rate

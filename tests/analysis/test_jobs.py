@@ -35,6 +35,7 @@ def test_a_job_is_not_blamed_for_holding_the_hard_test():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overlapped", [4, 30])
 @pytest.mark.parametrize("bad_days", [0, 0.15])
 def test_the_interval_holds_when_overlap_changes_nothing(overlapped, bad_days):

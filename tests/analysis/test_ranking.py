@@ -47,6 +47,7 @@ def statuses(history):
     return fb.rank(history).set_index("test")["status"].to_dict()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("new", ["F P", "FP P", "FFF P"])
 @pytest.mark.parametrize("failure", ["F", "FP"])
 def test_small_counts_do_not_outrank_with_or_without_retries(new, failure):
@@ -72,6 +73,7 @@ def test_a_quarantined_test_causes_no_reds_now():
     assert row["wasted_attempts_per_100_runs"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("record", "status"),
     [
@@ -118,6 +120,7 @@ def test_a_flake_is_found_where_main_hardly_runs(branches):
     assert fb.rank(history).loc[0, ["status", "failures"]].tolist() == ["flaky", 20]
 
 
+@pytest.mark.slow
 def test_steady_tests_in_a_large_suite_show_no_change():
     rng = np.random.default_rng(1000)
     failed = rng.random((200, 2000)) < rng.uniform(0.02, 0.9, 2000)
@@ -127,16 +130,19 @@ def test_steady_tests_in_a_large_suite_show_no_change():
     assert ranked["fail_rate_before"].notna().sum() <= 1
 
 
+@pytest.mark.slow
 def test_the_sample_gets_its_planted_statuses():
     assert statuses(fb.sample()) == {test: told["status"] for test, told in samples.truth()["tests"].items()}
 
 
+@pytest.mark.slow
 def test_batches_do_not_change_the_ranking(monkeypatch):
     whole = fb.rank(planted.history(100, 1000)[0])
     monkeypatch.setattr(trials, "_BATCH_ROWS", 4000)
     pd.testing.assert_frame_equal(fb.rank(planted.history(100, 1000)[0]), whole)
 
 
+@pytest.mark.slow
 def test_planted_truth_is_found_on_seeds_not_used_for_tuning():
     found = planted.accuracy(500, range(1000, 1005)).query("method == 'flakebook'")
     assert len(found) == 6

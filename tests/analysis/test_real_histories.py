@@ -44,6 +44,7 @@ def test_gptmes_shifts_and_its_bad_night():
     assert "20241212_023118Z" in set(fb.incidents(sample("gptme"))["first_run"])
 
 
+@pytest.mark.slow
 def test_gptmes_report_opens_with_the_present_and_one_step_for_the_shift():
     text, steps = opening.markdown(sample("gptme")), plan.actions(sample("gptme"))
     assert text.index("They turned the last 125 builds red") < text.index("by chance")
@@ -53,6 +54,7 @@ def test_gptmes_report_opens_with_the_present_and_one_step_for_the_shift():
     assert not steps["step"].isin(["retry", "vote"]).any()
 
 
+@pytest.mark.slow
 def test_watsonxs_changes_are_found_from_its_many_trials_a_day():
     changes = fb.changes(sample("watsonx")).query("test == 'tool_call'").set_index("job")
     oss = changes.loc["openai/gpt-oss-120b"]

@@ -10,6 +10,7 @@ def hours(*offsets):
     return [pd.Timestamp("2026-01-01", tz="UTC") + pd.Timedelta(hours=h) for h in offsets]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("results", "per_run", "reading"),
     [

@@ -67,3 +67,15 @@ def test_a_history_with_nothing_in_it_has_the_columns():
     empty = fb.shifts(fb.History(pd.DataFrame({"run": ["1"], "test": "a", "outcome": "passed"})))
     assert list(empty)[:2] == ["run", "started_at"]
     assert {"before", "after", "tests"} <= set(empty)
+
+
+def test_a_test_that_breaks_after_a_shift_is_not_lost_in_it():
+    failed = suite(np.random.default_rng(8), rise=0.15)
+    failed[90:, 0] = True
+    assert plan.actions(gridded(failed))[["step", "test"]].values.tolist()[1:] == [["fix", "t000"]]
+
+
+def test_tests_that_show_the_shift_alone_are_still_part_of_its_one_step():
+    history = gridded(suite(np.random.default_rng(9), rise=0.2))
+    assert (fb.rank(history)["status"] == "worsened").sum() >= 3
+    assert list(plan.actions(history)["step"]) == ["shift"]

@@ -9,6 +9,7 @@ from flakebook.analysis.splitting import differing
 RATES = {f"t{n}": rate for n, rate in enumerate(np.linspace(0.01, 0.5, 20))}
 
 
+@pytest.mark.slow
 def test_like_jobs_stay_pooled_even_when_all_of_them_worsen():
     rates = RATES | {"worse": np.repeat([0.05, 0.5], 75), "broke": np.repeat([0, 1], [140, 10])}
     histories = [
@@ -28,6 +29,7 @@ def test_shards_stay_pooled_wherever_a_test_lands():
     assert "retired" not in set(fb.rank(history)["status"])
 
 
+@pytest.mark.slow
 def test_a_job_that_differs_gets_its_own_row_and_its_own_advice():
     history = joined(
         good=drawn({"a": 0, "b": 0.1}, runs=200), bad=drawn({"a": 0.1, "b": 0.1}, runs=200, seed=1)
@@ -53,3 +55,8 @@ def test_a_job_that_broke_a_few_runs_ago_is_not_averaged_into_a_flake():
 def test_a_misspelt_choice_is_refused():
     with pytest.raises(fb.InputError, match="by_job"):
         fb.rank(written({"a": "P"}), by_job="yes")
+
+
+def test_rows_with_no_job_are_in_the_default_one():
+    history = written({"a": "P F " * 10}, job=[None, "x"] * 10)
+    assert set(fb.rank(history, by_job=True)["job"]) == {"default", "x"}

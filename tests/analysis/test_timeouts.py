@@ -51,6 +51,7 @@ def test_a_red_build_is_put_down_to_the_last_failure_of_each_red_test():
     }
 
 
+@pytest.mark.slow
 def test_the_samples_planted_causes_are_found():
     history, planted = fb.sample(), samples.truth()["causes"]
     red = failure_kinds.red_builds(history)

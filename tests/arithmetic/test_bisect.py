@@ -31,6 +31,7 @@ def test_is_as_often_right_as_it_claims(counts, most):
     assert runs.mean() <= most + 2 * runs.std() / np.sqrt(len(ends))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0, 0.1, 0.5, 0.9, 1])
 def test_rarely_blames_a_commit_when_nothing_changed(rate):
     seeds = range(6000, 6020 if 0 < rate < 1 else 6001)
@@ -39,6 +40,7 @@ def test_rarely_blames_a_commit_when_nothing_changed(rate):
     assert ends["no_change"] >= 0.7 * len(seeds)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.1, 0.6])
 def test_counts_alone_convict_no_commit(rate):
     ends = Counter(

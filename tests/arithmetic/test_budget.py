@@ -40,6 +40,7 @@ def test_ties_and_empty_suites():
     assert budget.red(fail_rates=[]) == 0
 
 
+@pytest.mark.slow
 def test_counting_the_run_in_mends_estimated_rates():
     rng, rates = np.random.default_rng(3), np.repeat([0.02, 0.3], [45, 15])
     past, now = rng.binomial(3, rates, (20_000, 60)), rng.random((20_000, 60)) < rates

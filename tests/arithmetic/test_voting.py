@@ -160,6 +160,7 @@ def test_counts_far_past_the_cap_are_judged_by_their_rate():
     assert gate.decide(passes=500, failures=500) == "fail"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "request_",
     [

@@ -42,6 +42,7 @@ def test_markdown_renders_names_as_they_are(rank):
     assert not page.xpath("//a | //b")
 
 
+@pytest.mark.slow
 def test_the_table_shows_names_as_they_are_and_says_what_it_cut(rank):
     assert all(name in rank() for name in NAMES)
     assert "2 more tests" in rank("--limit", "1")

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 import flakebook as fb
@@ -16,6 +17,7 @@ def test_a_path_beats_the_variable_which_beats_the_sample(tmp_path, monkeypatch)
     assert list(fb.choose(tmp_path / "b.csv").attempts["test"]) == ["b"]
 
 
+@pytest.mark.slow
 def test_a_stored_history_opens_and_answers_sql_in_a_kernel():
     store = Path(__file__).parents[1] / "history" / "format-1"
     code = f"import flakebook as fb\nlen(fb.choose({str(store)!r}).sql('from attempts'))"

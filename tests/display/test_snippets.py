@@ -31,6 +31,7 @@ def effect(history, name):
     return rows["attempt"].max(), rows["trial"].max(), rows["blocking"].all()
 
 
+@pytest.mark.slow
 def test_pytest_snippets_do_what_their_steps_say(tmp_path):
     pasted = [
         snippet(f"tests.test_desk.TestDesk::test_{step}", step).replace(": ...", ": assert False")
@@ -48,6 +49,7 @@ def test_pytest_snippets_do_what_their_steps_say(tmp_path):
     assert {step: effect(history, f"test_{step}") for step in EFFECTS} == EFFECTS
 
 
+@pytest.mark.slow
 def test_a_pytest_snippet_for_one_case_leaves_the_others_alone(tmp_path):
     cases = [
         snippet(f"tests.test_desk::test_label[{step}]", step).replace("(...,", f'("{step}",')

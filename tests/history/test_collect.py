@@ -97,6 +97,7 @@ def test_an_export_that_has_grown_adds_only_its_new_rows(tmp_path, into):
     assert collecting.collect(tmp_path / "export.csv", into).added_attempts == 0
 
 
+@pytest.mark.slow
 def test_the_same_id_with_other_results_is_reported_and_kept_once(tmp_path, into):
     collecting.collect(report(tmp_path / "a/junit.xml", run="41"), into)
     done = flakebook("collect", report(tmp_path / "b/junit.xml", run="41", failed=True), "--into", into)

@@ -17,6 +17,7 @@ def ask(history, name):
     return found.set_index(found.columns[0])
 
 
+@pytest.mark.slow
 def test_the_flake_rate_is_within_the_stated_tolerance_on_the_sample():
     history = fb.sample()
     found, wanted = ask(history, "flake_rate"), fb.flake_rate(history).set_index("test")
@@ -29,6 +30,7 @@ def test_the_flake_rate_is_within_the_stated_tolerance_on_the_sample():
         assert found[left_out].sum() == pytest.approx(wanted[left_out].sum(), rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_trend_follows_the_figure():
     first, edges, period = timeline.periods(fb.sample(), most=30)
     found = ask(fb.sample(), "trend")

@@ -45,6 +45,7 @@ def gated(folder, version="current", ids=tuple(f"test_eval[{n}]" for n in range(
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", PYTESTS)
 @pytest.mark.parametrize(("wrong", "code"), [(6, 0), (7, 1)])
 def test_the_count_decides_and_the_history_keeps_the_truth(tmp_path, version, wrong, code):
@@ -72,6 +73,7 @@ def test_only_wrong_answers_of_listed_tests_are_excused(tmp_path):
     assert "1 of 1 failed" in result.output
 
 
+@pytest.mark.slow
 def test_the_example_learns_a_baseline(tmp_path):
     project = (
         Project(tmp_path).plug("suite_gate", "retry_transient").paste("examples/test_evals", "test_evals.py")
@@ -111,6 +113,7 @@ def test_the_recipe_agrees_with_the_package():
         assert allowance(list(rates)) == budget.allowance(fail_rates=rates, false_alarm=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("story", "code", "says"),
     [
@@ -130,6 +133,7 @@ def test_the_check(tmp_path, monkeypatch, capsys, story, code, says):
     assert says in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_check_does_not_pass_a_missing_history(tmp_path):
     done = subprocess.run([sys.executable, CHECK, tmp_path / "gone"], capture_output=True, text=True)
     assert done.returncode == 2 and "gone" in done.stderr and "Traceback" not in done.stderr

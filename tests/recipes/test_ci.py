@@ -218,6 +218,7 @@ def test_github_from_a_failing_test_to_the_stored_history(service):
     assert files.split() == ["artifacts.seen", "history"]
 
 
+@pytest.mark.slow
 def test_fetching_artifacts_that_have_no_run_json(service):
     reports = service.job([("mkdir reports", {}), ("pytest", {})], {})
     listed = [artifact(service, number, f"junit-{number}", reports) for number in (1, 2, 3)]

@@ -185,6 +185,7 @@ def test_each_cause_gets_its_name_and_no_other(local, ci, name, cause, evidence)
     assert evidence in "\n".join(found[cause])
 
 
+@pytest.mark.slow
 def test_a_slow_server_is_load(local, ci):
     found = RECIPE["diff"](only(local, "test_slow"), only(ci, "test_slow", timed=True))
     assert list(found) == [LOAD] and "median wait" in found[LOAD][0]

@@ -72,6 +72,7 @@ def test_rerun(soft):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("version", "args"), [("8.4", []), ("current", ["-n1"])])
 def test_soft_checks_are_tests_of_their_own_and_hard_ones_still_block(tmp_path, version, args):
     project = Project(tmp_path, version).paste("soft_checks").write("test_it.py", SOFT)
@@ -182,6 +183,7 @@ def test_until_records_every_attempt_and_fails_loudly(tmp_path):
     assert text.count("content='account'") >= 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "order"), [("current", 1), pytest.param("8.4", -1, marks=pytest.mark.slow)]
 )

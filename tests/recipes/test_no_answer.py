@@ -72,6 +72,7 @@ def test_a_permanent_error_fails_once_under_xdist_even_where_the_key_is_optional
     assert "Live tests DID NOT RUN: no credit" in result.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", PYTESTS)
 def test_a_missing_key_is_a_visible_skip_on_a_fork_and_a_failure_on_main(suite, version):
     suite.pytest = version

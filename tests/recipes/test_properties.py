@@ -161,6 +161,7 @@ def test_the_example_passes_on_acceptable_replies(result):
         assert result[name].verdict == "passed", result[name].text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["classify", "extract", "cite", "tool"])
 def test_a_recorded_reply_passes_and_another_fails(result, task):
     assert result[f"test_replay[{task}-0]"].verdict == "passed"

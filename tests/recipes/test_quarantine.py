@@ -101,6 +101,7 @@ def loaded(result):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("version", "args"), [("8.4", []), ("current", ["-n2"])])
 def test_failures_are_shown_and_recorded_but_do_not_block(tmp_path, version, args):
     project = Project(tmp_path, version).paste("quarantine").write("test_a.py", HEAD + EXCUSED)

@@ -217,6 +217,7 @@ def test_attempts_keep_counting_through_a_rerun(combined):
     assert combined["test_rerun"].story == "1.1 error, 1.2 failed, 1.3 passed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["test_vote", "test_rerun"])
 def test_load_sees_every_attempt_once(combined, name):
     attempts = fb.load(combined.report).attempts

@@ -19,6 +19,7 @@ def case(name):
     return history, opening.markdown(history), CliRunner().invoke(app, ["rank", str(path)]).stdout
 
 
+@pytest.mark.slow
 def test_a_new_model_that_is_a_little_worse_everywhere_is_one_regression():
     history, text, table = case("model-swap")
     shift = fb.shifts(history).iloc[0]
@@ -31,6 +32,7 @@ def test_a_new_model_that_is_a_little_worse_everywhere_is_one_regression():
     assert "25 tests together went from failing 3.3% to 10.9%" in table
 
 
+@pytest.mark.slow
 def test_a_regression_that_was_fixed_earns_no_retries():
     history, text, _ = case("fixed-regression")
     assert list(fb.changes(history)["run"]) == ["r042", "r057"]
@@ -64,6 +66,7 @@ def test_a_streak_in_a_worsened_test_is_no_broken_test():
     assert "broken" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("record", "message", "status"),
     [
@@ -86,6 +89,7 @@ def test_a_limit_does_not_hide_a_broken_test_in_quarantine(tmp_path):
     assert "broken (quarantined)" in table
 
 
+@pytest.mark.slow
 def test_a_rate_before_a_fix_is_the_same_wherever_it_is_shown():
     history = fb.sample()
     falls = fb.changes(history).drop_duplicates("test", keep="last").query("after < before")

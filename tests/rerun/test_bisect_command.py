@@ -91,6 +91,7 @@ def test_ctrl_c_and_a_kill_lose_no_finished_run(repo):
     assert len(repo.git("worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_no_change(repo):
     done = bisect(repo, "good", "main", command=["false"])
     assert done.returncode == 1

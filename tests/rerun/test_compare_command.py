@@ -81,6 +81,7 @@ def test_bad_input_gets_one_line(compare, log, line):
     assert (code, out, len(err.splitlines())) == (2, "", 1)
 
 
+@pytest.mark.slow
 def test_a_regression_is_found_and_the_working_tree_is_left_alone(log):
     (log.parent / "repo/side").write_text("unsaved")
     done = flakebook("compare", "old", "new", "--", "grep", "-q", "b", "side")
@@ -91,6 +92,7 @@ def test_a_regression_is_found_and_the_working_tree_is_left_alone(log):
     assert len(git("worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_pairs_run_in_random_order_up_to_the_cap_and_can_be_carried_on(compare, log):
     code, out, _ = compare("old", "new", "--max-runs", "25", "--", "sh", "-c", LOGGED)
     order = log.read_text()
@@ -108,6 +110,7 @@ def test_identical_trees_run_nothing(compare, log):
     assert "identical trees" in out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "code", "text"),
     [

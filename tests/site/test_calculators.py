@@ -77,6 +77,7 @@ def test_retries(tab, typed):
     assert needed.split()[0] == str(fewest or "No")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "typed",
     [(90, 50, 1, 5), (95, 5, 5, 5), (100, 0, 0, 0), (100, 80, 0, 1), (70, 0, 1, 0), (90, 85, 1, 1)],

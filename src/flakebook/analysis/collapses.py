@@ -27,7 +27,9 @@ def failures_in(failures: pd.DataFrame, sizes: pd.Series, times: np.ndarray) -> 
     ]
     spells = pd.DataFrame(found, columns=["job", "order", "chance"])
     # Once one job has surely collapsed, any other that stands out in that run has too.
-    spells = spells[spells["order"].isin(spells.loc[spells["chance"] < _FALSE_ALARM / len(sizes), "order"])]
+    spells = spells[
+        spells["order"].isin(spells.loc[spells["chance"] < _FALSE_ALARM / max(len(sizes), 1), "order"])
+    ]
     return failures[
         pd.MultiIndex.from_frame(failures[["job", "order"]]).isin(
             list(zip(spells["job"], spells["order"], strict=True))

@@ -10,6 +10,7 @@ from flakebook.analysis.incidents import signed_failures
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.provider_errors import provider_cause
 from flakebook.analysis.runs import job_sizes, run_order
+from flakebook.analysis.shift_search import SAME_MOMENT
 from flakebook.analysis.splitting import differing
 from flakebook.analysis.tallies import per_unit, tallies
 from flakebook.analysis.trials import batches
@@ -36,7 +37,11 @@ def measures(history: History, split: Split) -> pd.DataFrame:
     found["since"] = last["start"].where(last["start"] >= 0)
     counts = per_unit(history, split).query("main")
     shifts = _latest_shifts(history, split)
-    found["shift"] = shifts["shift"]
+    # A test that broke well after a shift has a cause of its own.
+    broke_later = (found["kind"] == "broken") & (
+        found["since"] > shifts["start"].reindex(found.index) + SAME_MOMENT
+    )
+    found["shift"] = shifts["shift"].reindex(found.index).mask(broke_later)
     shifts = shifts.drop(last.index[last["kind"] == "broken"])
     # A shift moves a test's rate too, though its own runs may be too few to show that.
     runs_since = (counts["order"] >= counts["unit"].map(shifts["start"])).groupby(counts["unit"]).sum()

@@ -54,6 +54,8 @@ def conform(rows: pd.DataFrame) -> pd.DataFrame:
             columns[name] = _constant(name, len(rows))
         elif kind == "category":
             columns[name] = _categories(rows[name])
+            if name in DEFAULTS and columns[name].hasnans:
+                columns[name] = _categories(columns[name].astype(object).fillna(DEFAULTS[name]))
         elif name == "started_at":
             columns[name] = pd.to_datetime(rows[name], utc=True).astype(kind)
         else:

@@ -80,3 +80,10 @@ def test_a_table_that_could_be_misread_is_refused(read, text, cause):
 def test_a_rename_to_no_known_column_is_refused(read):
     with pytest.raises(fb.InputError, match="neither 'a' nor 'b'"):
         read("test,outcome\na,passed\n", columns={"a": "b"})
+
+
+def test_a_stray_byte_does_not_garble_the_names_around_it(tmp_path):
+    (tmp_path / "t.csv").write_bytes("test,outcome,message\ncafé,failed,cut ".encode() + b"\xc3\n")
+    history = fb.load(tmp_path / "t.csv")
+    assert history.attempts["test"].item() == "café"
+    assert "not UTF-8" in history.problems["problem"].item()

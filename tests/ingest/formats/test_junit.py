@@ -232,3 +232,8 @@ def test_the_pytest_corpus_yields_its_recoverable_attempts():
                 )
         rows = fb.load(folder / name).attempts.groupby("test")[["outcome", "inferred", "blocking"]]
         assert {test: list(map(tuple, each.values)) for test, each in rows} == expected, name
+
+
+def test_a_declared_encoding_is_believed_where_the_bytes_are_not_utf8(read):
+    text = f'<?xml version="1.0" encoding="windows-1251"?>{case(name="возврат")}'
+    assert by_test(read(text.encode("cp1251"))) == {"возврат": ["passed"]}

@@ -56,6 +56,7 @@ def test_the_phase_that_flaky_leaves_out_is_an_inferred_failure():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [[], ["-n2"]], ids=["serial", "xdist"])
 def test_a_real_run_with_both_reports_counts_once(tmp_path, workers):
     project = Project(tmp_path).write(

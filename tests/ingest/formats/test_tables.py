@@ -41,6 +41,7 @@ EXPORTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("export", EXPORTS)
 def test_exports_round_trip_whatever_they_are_called(tmp_path, export):
     awkward = pd.DataFrame({"run": ["007", "NA"], "test": ["total", 'é;"b"'], "outcome": "failed"})
@@ -110,6 +111,8 @@ def test_a_count_of_retries_is_noted(read):
         ["3/1/26 2:30 PM", "3/13/26"],
         ["01.03.2026 15:30:00 +01:00", "13.03.2026"],
         ["2026/3/1 14:30"],
+        ["1 March 2026 15:30 UTC+01:00"],
+        ["2026年3月1日 14:30"],
         ["March 1st, 2026 at 2:30pm"],
         ["01-Mar-2026 14:30"],
         ["Sun Mar  1 14:30:00 UTC 2026"],
@@ -120,6 +123,13 @@ def test_a_count_of_retries_is_noted(read):
 )
 def test_date_spellings(read, cells):
     assert column(read, "date", cells).attempts["started_at"][0] == pd.Timestamp("2026-03-01T14:30Z")
+
+
+@pytest.mark.parametrize("cell", ["14:30", "5", "March 2026", "1 March", "1 March 2026 14:30 CST", "soon"])
+def test_part_of_a_date_is_not_filled_in(read, cell):
+    history = column(read, "started_at", [cell])
+    assert history.attempts["started_at"].isna().all()
+    assert "is not a time" in said(history)
 
 
 def test_a_date_and_a_time_of_day_are_joined(read):
