@@ -12,6 +12,8 @@ from support import RECIPES, missing, program
 from support.project import Project
 from support.provider import NO_QUOTA, SPEND_LIMIT, Fault, Provider
 
+pytestmark = pytest.mark.slow
+
 RECIPE = runpy.run_path(str(RECIPES / "python" / "fingerprint.py"))
 TARGET, SAMPLING, INPUTS, CACHE, LOAD, SDK = (
     RECIPE[name] for name in ("TARGET", "SAMPLING", "INPUTS", "CACHE", "LOAD", "SDK")
@@ -158,7 +160,6 @@ def diff(a, b, name):
     return RECIPE["diff"](only(a, name), only(b, name))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "name, cause, evidence",
     [
@@ -185,7 +186,6 @@ def test_each_cause_gets_its_name_and_no_other(local, ci, name, cause, evidence)
     assert evidence in "\n".join(found[cause])
 
 
-@pytest.mark.slow
 def test_a_slow_server_is_load(local, ci):
     found = RECIPE["diff"](only(local, "test_slow"), only(ci, "test_slow", timed=True))
     assert list(found) == [LOAD] and "median wait" in found[LOAD][0]
@@ -196,14 +196,12 @@ def test_requests_in_flight_together_are_load(local, ci):
     assert list(found) == [LOAD] and "requests overlap: False -> True" in found[LOAD]
 
 
-@pytest.mark.slow
 def test_workers_are_load_and_their_requests_are_kept(home, provider, local):
     busy = record(home, provider, "-n2", "-k", "test_same", plugins=["xdist"])
     assert len(busy["tests"]["test_desk.py::test_same"]["calls"]) == 1
     assert diff(local, busy, "test_same") == {LOAD: ["workers: 1 -> 2"]}
 
 
-@pytest.mark.slow
 def test_an_older_sdk_is_named(home, provider, local, tmp_path):
     now = version("openai")
     install = [program("uv"), "pip", "install", "-p", sys.executable, "--no-deps", "--target", tmp_path]
@@ -240,7 +238,6 @@ def command(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.slow
 def test_identical_sides_have_no_cause(home, provider, local, command):
     code, text = command(only(local, ""), only(record(home, provider), ""))
     assert code == 0 and text.startswith("No cause found")
@@ -257,7 +254,6 @@ def test_bad_input_gets_one_line(local, command):
     assert code == 2 and "no test on both sides" in text
 
 
-@pytest.mark.slow
 def test_every_draw_of_a_vote_is_seen_and_a_spend_limit_is_not_taken_for_load(tmp_path):
     suite = """
     import pytest
