@@ -33,6 +33,8 @@ def repairs(history: History, *, most: int) -> pd.DataFrame:
                 }
             )
             steps[-1] |= {name: shift[name] for name in ("good_commit", "bad_commit", "new_model")}
+            if len(shift["jobs"]) == 1 and history.rows["job"].nunique() > 1:
+                steps[-1]["job"] = shift["jobs"][0]
             left = left[~left["label"].isin(members["label"])]
 
     jobs = activity.activity(history).query("not retired")["job"].value_counts()
@@ -58,7 +60,13 @@ def _skips(history: History) -> list[dict[str, Any]]:
     skipped = activity.skipped(history).sort_values("skips", ascending=False, kind="stable")
     return [
         rows.to_dict("records")[0]
-        | {"step": "skips", "tests": list(rows["test"].unique()), "saves": 0.0, "weight": float("inf")}
+        | {
+            "step": "skips",
+            "job": rows["job"].iloc[0] if rows["job"].nunique() == 1 else None,
+            "tests": list(rows["test"].unique()),
+            "saves": 0.0,
+            "weight": float("inf"),
+        }
         for _, rows in skipped.groupby("reason", dropna=False, sort=False)
     ][:2]
 

@@ -101,6 +101,8 @@ def _cells(ranked: pd.DataFrame, name: Callable[[str], str]) -> Iterator[list[st
         status = row["status"].replace("_", " ")
         if row["quarantined"]:
             status += " (quarantined)"
+        if pd.notna(row["shift_run"]):
+            status += " (in a shift)"
         if pd.notna(row["changed_at"]):
             status += f" {row['changed_at']:%Y-%m-%d}"
         if pd.notna(row["changed_commit"]):
