@@ -118,8 +118,8 @@ else:
     show.table(
         trouble.assign(status=trouble["status"].str.replace("_", " ")),
         {
-            "Test": "{label:test}",
-            "Flake rate\nand status": "{fail_rate:%}\n{status}, {window}",
+            "Test\nand its window": "{label:test}\n{window}",
+            "Flake rate\nand status": "{fail_rate:%}\n{status}",
             "Reds": "{reds_per_100_runs:.1f}",
             "Wasted attempts": "{wasted_attempts_per_100_runs:.0f}",
             "Wasted minutes": "{wasted_minutes_per_100_runs:.1f}",

@@ -124,8 +124,8 @@ if not entering.empty:
     show.table(
         entering,
         {
-            "Test": "{label:test}",
-            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}, {window}",
+            "Test\nand its window": "{label:test}\n{window}",
+            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
             "Builds it blocked\nincidents too": "{red_runs}",
             "Red builds removed": "{removed}",
         },

@@ -261,8 +261,8 @@ if not needed.empty:
     show.table(
         needed,
         {
-            "Test": "{label:test}",
-            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}, {window}",
+            "Test\nand its window": "{label:test}\n{window}",
+            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
             "Next 30 runs\n4 times in 5": "{next_low:%}–{next_high:%}",
             "Attempts\nif it goes badly": "{attempts}\n{attempts_high}",
         },

@@ -275,8 +275,8 @@ if not affordable.empty:
     show.table(
         affordable.merge(cheaper[["label", "k", "n", "calls"]], on="label", suffixes=("", "_cheap")),
         {
-            "Test": "{label:test}",
-            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}, {window}",
+            "Test\nand its window": "{label:test}\n{window}",
+            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
             f"Vote, {strict}": "{k}\xa0of\xa0{n}\n{calls:.1f}",
             f"Cheaper, {loose}": "{k_cheap}\xa0of\xa0{n_cheap}\n{calls_cheap:.1f}",
         },
