@@ -20,21 +20,7 @@ def repairs(history: History, *, most: int) -> pd.DataFrame:
     for shift in shifts.to_dict("records"):
         members = tests[(tests["shift_run"] == shift["run"]) & ~tests["quarantined"]]
         if len(members):
-            step = _group(history, members, "shift", shift["order"])
-            # Only the rise is the shift's doing.
-            weight = step["weight"] * (1 - shift["before"] / shift["after"])
-            steps.append(
-                step
-                | {
-                    "weight": weight,
-                    "shift": shift,
-                    "changed_run": shift["run"],
-                    "changed_at": shift["started_at"],
-                }
-            )
-            steps[-1] |= {name: shift[name] for name in ("good_commit", "bad_commit", "new_model")}
-            if len(shift["jobs"]) == 1 and history.rows["job"].nunique() > 1:
-                steps[-1]["job"] = shift["jobs"][0]
+            steps.append(_shift(history, members, shift))
             left = left[~left["label"].isin(members["label"])]
 
     jobs = activity.activity(history).query("not retired")["job"].value_counts()
@@ -69,6 +55,17 @@ def _skips(history: History) -> list[dict[str, Any]]:
         }
         for _, rows in skipped.groupby("reason", dropna=False, sort=False)
     ][:2]
+
+
+def _shift(history: History, members: pd.DataFrame, shift: dict[Any, Any]) -> dict[str, Any]:
+    """One step for the tests of a shift, with the shift's date and suspects in place of any one test's."""
+    step = _group(history, members, "shift", shift["order"])
+    step |= {name: shift[name] for name in ("good_commit", "bad_commit", "new_model")}
+    step |= {"shift": shift, "changed_run": shift["run"], "changed_at": shift["started_at"]}
+    step["weight"] *= 1 - shift["before"] / shift["after"]  # only the rise is the shift's doing
+    if len(shift["jobs"]) == 1 and history.rows["job"].nunique() > 1:
+        step["job"] = shift["jobs"][0]
+    return step
 
 
 def _group(history: History, members: pd.DataFrame, step: str, since: float) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import pandas as pd
 from flakebook.advice import plan
 from flakebook.analysis import builds, ranking
 from flakebook.history import History
+from flakebook.history.table import DEFAULTS
 from flakebook.report.blocks import Block, Items, Text, when
 
 _REASONS = 3
@@ -89,7 +90,7 @@ def regression(step: dict[Any, Any]) -> Text:
     """One sentence for a row of `plan.actions` about a shift, a broken job, or a test that broke or worsened."""
     if step["step"] == "shift":
         shift = step["shift"]
-        template = "{tests} tests" + ("" if shift["jobs"] == ["default"] else " in {jobs:codes}")
+        template = "{tests} tests" + ("" if shift["jobs"] == [DEFAULTS["job"]] else " in {jobs:codes}")
         template += (
             f" went from failing {{before:%}} of first attempts to {{after:%}} {when(step['changed_at'])}"
         )
@@ -108,13 +109,9 @@ def regression(step: dict[Any, Any]) -> Text:
 
 def window(test: dict[Any, Any]) -> str:
     """The piece of a template that names the runs behind a row of `rank`."""
-    return (
-        "in all its runs"
-        if test["window"] == "all runs"
-        else "on main since run {since_run:code}"
-        if pd.isna(test["since_at"])
-        else "on main since {since_at}"
-    )
+    if pd.isna(test["since_run"]):
+        return "in all its runs"
+    return "on main since " + ("run {since_run:code}" if pd.isna(test["since_at"]) else "{since_at}")
 
 
 def _builds(step: dict[Any, Any]) -> str:
