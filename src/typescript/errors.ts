@@ -1,0 +1,226 @@
+// Whether an error is the provider's doing, and whether waiting can help. No SDK is imported.
+// It reads live errors, and the plain copies that Vitest keeps of whatever a test threw.
+import RULES from "../pytest_flakebook/provider_rules.json" with { type: "json" };
+
+/** A call that got no answer to judge. */
+export interface ProviderError {
+  cause: string;
+  /** From inside any wrapper or AggregateError. */
+  error: any;
+  status?: number;
+  /** Waiting can help. */
+  transient: boolean;
+  /** The test is blameless. A content filter answers to the prompt, so it is no outage. */
+  outage: boolean;
+  /** Seconds, as the provider asked. */
+  retryAfter?: number;
+}
+
+/** The class names of your own client's errors. Their status and text give the cause,
+ * or else it is "server error". */
+export const OWN_ERRORS = new Set<string>();
+
+type Reading = { cause?: string; status?: number; tooLong?: boolean; client?: boolean };
+type Rule = { cause: string; anywhere?: string[]; from_client?: string[]; no_address?: string[] };
+
+const MESSAGE_LIMIT = 2000;
+const CHAIN_LIMIT = 10;
+const anyOf = (patterns: string[] = []) => new RegExp(patterns.join("|") || "(?!)");
+const NEVER = anyOf(RULES.never);
+const CLIENTS = anyOf(RULES.clients);
+const ADDRESS = anyOf(RULES.address);
+const KEY_ABSENT = anyOf(RULES.key_absent);
+const WORDING = (RULES.rules as Rule[]).map((rule) => ({
+  cause: rule.cause,
+  anywhere: anyOf(rule.anywhere),
+  fromClient: anyOf(rule.from_client),
+  noAddress: anyOf(rule.no_address),
+}));
+const NOTE = / \[(?:provider: ([a-z ]+)(?:, (\d{3}))?|not the provider)\]$/;
+const QUOTED = /(?<!\w)b?(?:'(?:[^'\\]|\\.|'(?=\w))*'?|"(?:[^"\\]|\\.)*"?|`[^`]*`?)/g;
+const SENTENCE = /^.(?![45]\d\d )\S* /;
+const PASSED_ON = /^(?!assert\b|expected\b|expect\().*?(?:Error code: [45]\d\d - |_API_KEY\b)/;
+
+/** The provider's error behind whatever was thrown. Undefined for a failure of the
+ * test's own, or an AggregateError that holds one. */
+export function classify(error: unknown, depth = 0): ProviderError | undefined {
+  const found: ProviderError[] = [];
+  for (const link of chainOf(error)) {
+    if (isGroup(link) && !found.length) {
+      if (depth > CHAIN_LIMIT) return undefined;
+      const members = (link.errors as unknown[]).map((each) => classify(each, depth + 1));
+      if (members.includes(undefined)) return undefined;
+      const excuse = (member: any) => Number(member.outage) + Number(member.transient);
+      return members.sort((a, b) => excuse(a) - excuse(b))[0]; // the hardest to excuse
+    }
+    const { cause, status, tooLong, client } = readError(link);
+    if (cause) {
+      const transient = RULES.transient.includes(cause);
+      const outage = cause !== "content filter";
+      const retryAfter = retryAfterOf(link);
+      found.push({ cause, error: link, status, transient, outage, retryAfter });
+    }
+    // The response itself outranks what wrappers say of it.
+    if (tooLong || (client && statusOf(link))) return cause ? found.at(-1) : undefined;
+  }
+  return found[0];
+}
+
+/** The client's error, if the provider refused the request as wrong: a prompt too long,
+ * an unknown argument. That is the test's own fault, but no answer to vote on either. */
+export function rejected(error: unknown): any {
+  if (classify(error)) return undefined;
+  return chainOf(error).find((link) => statusOf(link) && readError(link).client);
+}
+
+/** A draw record's message, "Type: text", from which flakebook reads the cause that
+ * `classify` gives. */
+export function describe(error: unknown): string {
+  const found = classify(error);
+  const own = () => (error as any).errors.find((each: unknown) => !classify(each));
+  const shown = found?.error ?? (isGroup(error) ? own() : error);
+  const kind = typeOf(shown);
+  const text = textOf(shown).slice(0, MESSAGE_LIMIT - kind.length - 2);
+  const { cause, status } = readText(kind, text.trim());
+  if (cause === found?.cause && (cause !== "server error" || status === found?.status)) {
+    return `${kind}: ${text}`;
+  }
+  const facts = [found?.cause, found?.status].filter(Boolean).join(", ");
+  const ending = found ? ` [provider: ${facts}]` : " [not the provider]";
+  return `${kind}: ${text}`.slice(0, MESSAGE_LIMIT - ending.length) + ending;
+}
+
+/** Several SDKs name every error "Error", so prefer its class, or Vitest's note of it. */
+export function typeOf(error: any): string {
+  if (!error || typeof error !== "object") return "Error";
+  if (error.name && error.name !== "Error") return String(error.name);
+  const copied = /^Function<(\w+)>$/.exec(String(error.constructor))?.[1];
+  const name = copied ?? error.constructor?.name;
+  return name && name !== "Object" ? name : "Error";
+}
+
+/** The rules, applied to a type and a text. It mirrors `read_wording` in wording.py. */
+export function readText(kind: string, text: string, known: Reading = {}): Reading {
+  const asserted = kind.includes("Assertion");
+  const noted = NOTE.exec(text.slice(-50));
+  if (noted && !(asserted && noted[1])) {
+    const real = noted[1] !== "too long" && WORDING.some((rule) => rule.cause === noted[1]);
+    return real ? { cause: noted[1], status: Number(noted[2]) || undefined } : {};
+  }
+  if (kind === "TypeError") text = text.replace(/^"|"$/g, "");
+  // A model is free to talk of rate limits, so quoted sentences count only in what is
+  // plainly a client's error.
+  const bare = text.replace(QUOTED, (quoted) => (SENTENCE.test(quoted) ? "…" : quoted));
+  if (asserted && !PASSED_ON.test(bare)) return {};
+  const whole = (rest: string) =>
+    (!kind && /^[\w.]*[A-Z]\w*: /.test(rest) ? rest : `${kind}: ${rest}`).toLowerCase();
+  if (NEVER.test(whole(bare))) return {};
+  const client = known.client || CLIENTS.test(whole(bare));
+  const said = whole(client ? text : bare);
+  const status = known.status ?? statusIn(said);
+  const addressed = !client && ADDRESS.test(said);
+  let cause = WORDING.find(
+    (rule) =>
+      rule.anywhere.test(said) ||
+      (client && rule.fromClient.test(said)) ||
+      (!addressed && rule.noAddress.test(said)),
+  )?.cause;
+  if (new RegExp(RULES.key_name).test(bare) && KEY_ABSENT.test(said)) cause ??= "missing key";
+  if (client) cause ??= byStatus(status, said);
+  return cause === "too long" ? { status, client, tooLong: true } : { cause, status, client };
+}
+
+function statusIn(said: string): number | undefined {
+  const found = RULES.status.map((pattern) => new RegExp(pattern).exec(said)).find(Boolean);
+  return found ? Number(found[1]) : undefined;
+}
+
+function byStatus(status: number | undefined, said: string): string | undefined {
+  const statuses: Record<number, string> = RULES.statuses;
+  if (status) return status >= 500 ? "server error" : statuses[status];
+  const rules = Object.entries(RULES.without_status);
+  return rules.find(([, patterns]) => anyOf(patterns).test(said))?.[0];
+}
+
+/** The error and its causes, as far as the first assertion. */
+function chainOf(error: any): any[] {
+  const chain = [];
+  while (error && typeof error === "object" && chain.length < CHAIN_LIMIT) {
+    if (typeOf(error).includes("Assertion") || "matcherResult" in error) break;
+    chain.push(error);
+    error = error.lastError ?? error.cause; // the first is the Vercel AI SDK's
+  }
+  return chain;
+}
+
+function isGroup(error: any): boolean {
+  return typeOf(error) === "AggregateError" && error.errors?.length > 0;
+}
+
+function readError(error: any): Reading {
+  const kind = typeOf(error);
+  const classes = [kind];
+  for (let base = error; (base = Object.getPrototypeOf(base)); ) {
+    classes.push(base.constructor?.name);
+  }
+  const own = classes.some((name) => OWN_ERRORS.has(name));
+  const url = error.url ?? error.rawResponse?.url ?? error.response?.url ?? error.config?.url;
+  const address = typeof url === "string" ? url.toLowerCase() : "";
+  const status = statusOf(error);
+  const client =
+    own ||
+    [address, ...classes.map((name) => `${name}: `.toLowerCase())].some((s) => CLIENTS.test(s)) ||
+    (kind === "APIError" && "headers" in error) || // OpenAI's and Anthropic's, in a stream
+    (kind === "ResponseError" && "status_code" in error); // Ollama's
+  const text = `${textOf(error)} ${client ? detailsOf(error) : ""}`.trim();
+  const reading = readText(kind, text, { status, client });
+  if (address && !reading.client) return {};
+  if (own && !status && !reading.tooLong) reading.cause ??= "server error";
+  return reading;
+}
+
+function textOf(error: any): string {
+  try {
+    return String(error?.message ?? error);
+  } catch {
+    return "<unprintable>";
+  }
+}
+
+function statusOf(error: any): number | undefined {
+  const { status, statusCode, status_code, $metadata, response } = error;
+  return [status, statusCode, status_code, $metadata?.httpStatusCode, response?.status].find(
+    (value) => Number.isInteger(value) && value >= 400 && value < 600,
+  );
+}
+
+/** What SDKs keep out of a message: above all the code, which tells a spent quota from a
+ * rate limit. */
+function detailsOf(error: any): string {
+  const names = ["code", "errorCode", "type", "error", "body", "responseBody", "errorDetails"];
+  const shown = names.map((name) => {
+    try {
+      return typeof error[name] === "object" ? JSON.stringify(error[name] ?? "") : error[name];
+    } catch {
+      return ""; // it refers to itself
+    }
+  });
+  return shown.filter(Boolean).join(" ").slice(0, 8000);
+}
+
+function retryAfterOf(error: any): number | undefined {
+  const headers =
+    error.headers ?? error.responseHeaders ?? error.$response?.headers ?? error.response?.headers;
+  const header = (name: string) => {
+    const value = typeof headers?.get === "function" ? headers.get(name) : headers?.[name];
+    return String(value ?? "").trim() || "none";
+  };
+  const delay = /retry_?delay\W{1,8}(\d+(?:\.\d+)?)/i.exec(`${textOf(error)} ${detailsOf(error)}`);
+  const seconds = [
+    Number(header("retry-after-ms")) / 1000,
+    Number(header("retry-after")),
+    Number(delay?.[1]),
+    (Date.parse(header("retry-after")) - Date.now()) / 1000,
+  ].find(Number.isFinite);
+  return seconds === undefined ? undefined : Math.max(seconds, 0);
+}
