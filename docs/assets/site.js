@@ -15,3 +15,8 @@ document$.subscribe(() => {
   };
   new ResizeObserver(reach).observe(document.querySelector("article"));
 });
+
+// An example's expiry date counts from the day on which it is read, so that a copy never starts out expired.
+for (const element of document.querySelectorAll("[data-days-ahead]")) {
+  element.textContent = new Date(Date.now() + element.dataset.daysAhead * 86_400_000).toISOString().slice(0, 10);
+}

@@ -62,6 +62,7 @@ class Service:
         }
         (self.origin / ".github").mkdir(parents=True)
         shutil.copy(FETCH, self.origin / ".github")
+        (self.origin / ".model").write_text("from-the-file\n")
         (self.origin / "test_desk.py").write_text("def test_refund_is_billing(): assert False\n")
         self.commit, self.tree = self.shell(
             "git init -q --bare ../history.git; git init -qb main; git add .\n"
@@ -85,14 +86,19 @@ class Service:
     def job(self, steps, env, real_tests=False):
         """Run (script, env) steps in a fresh clone, but for installs. Returns its reports folder."""
         clone = self.clone()
+        exported = Path(f"{clone}-env")
+        exported.touch()
         for script, own in steps:
+            env = env | dict(line.split("=", 1) for line in exported.read_text().splitlines())
             if script.startswith("pytest") and real_tests:
                 self.shell(script, clone, status=1)
             elif script.startswith("pytest"):
                 case = '<testcase classname="test_desk" name="test_refund_is_billing"/>'
                 (clone / "reports" / "junit.xml").write_text(f"<testsuite>{case}</testsuite>")
             elif not script.startswith(("pip install", "grep")):
-                self.shell(script, clone, env | own | {"RUNNER_TEMP": f"{clone}-temp"})
+                self.shell(
+                    script, clone, env | own | {"RUNNER_TEMP": f"{clone}-temp", "GITHUB_ENV": str(exported)}
+                )
         return clone / "reports"
 
     def serve(self, address, *pages):
@@ -120,11 +126,13 @@ def zipped(folder, inside="."):
 
 def github_job(service, file, name, *, run=7, attempt=1, ref="main", pull="", python="", real_tests=False):
     """Returns the name of the job's artifact, if it has one, and its reports folder."""
-    job = recipe(f"github/{file}")["jobs"][name]
+    workflow = recipe(f"github/{file}")
+    job = workflow["jobs"][name]
     context = {
         "github.event.pull_request.number": pull,
         "github.run_attempt": attempt,
         "matrix.python": python,
+        "vars.MODEL": "" if pull else "from-the-variable",  # as for a fork
     }
 
     def fill(text):
@@ -137,7 +145,7 @@ def github_job(service, file, name, *, run=7, attempt=1, ref="main", pull="", py
     given = {"RUN_ID": run, "RUN_ATTEMPT": attempt, "REF_NAME": ref, "JOB": name}
     reports = service.job(
         [(step["run"], env(step)) for step in job["steps"] if "run" in step],
-        env(job) | {f"GITHUB_{key}": str(value) for key, value in given.items()},
+        env(workflow) | env(job) | {f"GITHUB_{key}": str(value) for key, value in given.items()},
         real_tests,
     )
     return fill(job["steps"][-1].get("with", {}).get("name")), reports
@@ -168,20 +176,20 @@ def test_workflows_pass_actionlint_and_splice_nothing_into_shell(path):
 
 
 @pytest.mark.parametrize(
-    ("file", "name", "pull", "branch"),
+    ("file", "name", "pull", "branch", "model"),
     [
-        ("quarantine.yml", "required", 12, "pull/12"),
-        ("quarantine.yml", "nightly", "", "main"),
-        ("frozen.yml", "drift", "", "main"),
-        ("live.yml", "live", 12, "pull/12"),
+        ("quarantine.yml", "required", 12, "pull/12", ""),
+        ("quarantine.yml", "nightly", "", "main", "from-the-variable"),
+        ("frozen.yml", "drift", "", "main", "from-the-file"),
+        ("live.yml", "live", 12, "pull/12", ""),
     ],
 )
-def test_the_guides_workflows_describe_their_runs(service, file, name, pull, branch):
+def test_the_guides_workflows_describe_their_runs(service, file, name, pull, branch, model):
     uploaded, reports = github_job(service, file, name, pull=pull, attempt=2)
     assert uploaded == f"reports-{name}-2"
     row = fb.load(reports, quiet=True).attempts.iloc[0]
-    expected = ["7.2", name, service.commit, service.tree, branch]
-    assert list(row[["run", "job", "commit", "tree", "branch"]]) == expected
+    expected = ["7.2", name, service.commit, service.tree, branch, model]
+    assert list(row[["run", "job", "commit", "tree", "branch", "model"]].fillna("")) == expected
 
 
 @pytest.mark.slow

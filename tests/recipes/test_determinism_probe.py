@@ -9,7 +9,7 @@ import pytest
 from openai import OpenAI
 from support import RECIPES, recorded
 from support.project import Project
-from support.provider import DROP, HANG, Fault, Provider, ToolCall
+from support.provider import DROP, HANG, MODEL, Fault, Provider, ToolCall
 
 import flakebook as fb
 from flakebook.datasets import recordings
@@ -167,7 +167,7 @@ def test_the_example_stores_the_verdict_with_the_results(tmp_path, draw, label, 
     assert (f"deterministic: {verdict}" in case.text) == (outcome == "failed")
 
     stored = json.loads((tmp_path / "reports" / "determinism.json").read_text())
-    assert (stored["deterministic"], stored["settings"]["temperature"]) == (verdict, 0)
+    assert (stored["deterministic"], stored["settings"]) == (verdict, {"model": MODEL})
     properties = ElementTree.parse(result.report).findall("testsuite/properties/property")
     assert [json.loads(found.get("value")) for found in properties] == ([] if workers else [stored])
     assert fb.load(tmp_path / "reports").attempts["outcome"].tolist() == [outcome]

@@ -113,7 +113,7 @@ def record(folder, provider, *args, plugins=(), **env):
     project = Project(folder).plug("fingerprint").write("test_desk.py", SUITE)
     project.paste("examples/test_fingerprinted", "test_triage.py")
     usual = {"OPENAI_API_KEY": KEY, "OTHER": OTHER_KEY, "PASSWORD": PASSWORD, "SIDE": "local", "TZ": "UTC0"}
-    usual |= {"DESK_API_KEY": KEY, "DESK_MODEL": "gpt-4.1", "PYTHONHASHSEED": "1"}
+    usual |= {"DESK_API_KEY": KEY, "MODEL": "large", "PYTHONHASHSEED": "1"}
     result = project.run(
         "--fingerprint=out/side.json", *args, plugins=plugins, env=provider.env | usual | env
     )
@@ -129,7 +129,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def local(home, provider):
-    provider.script = script() | {"gpt-4.1": ["billing"]}
+    provider.script = script() | {"large": ["billing"]}
     found = record(home, provider)
     assert not [name for name, test in found["tests"].items() if test["outcome"] != "passed"]
     return found
@@ -141,8 +141,8 @@ def ci(tmp_path_factory, provider, local):
     provider.script = script(quota=NO_QUOTA, limit=Fault(429), slow=slowly, chat="other")
     with Provider(["billing"]) as gateway:
         env = {"SIDE": "ci", "TZ": "JST-9", "GATEWAY": gateway.url, "DESK_API_KEY": "", "PYTHONHASHSEED": "2"}
-        provider.script["gpt-4.1-mini"] = ["shipping"]
-        found = record(tmp_path_factory.mktemp("ci"), provider, DESK_MODEL="gpt-4.1-mini", **env)
+        provider.script["small"] = ["shipping"]
+        found = record(tmp_path_factory.mktemp("ci"), provider, MODEL="small", **env)
     provider.script = usual
     return found
 

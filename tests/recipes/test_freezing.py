@@ -10,7 +10,7 @@ import pytest
 import yaml
 from support import RECIPES, program, recorded
 from support.project import Project
-from support.provider import Fault, Handler, Provider
+from support.provider import MODEL, Fault, Handler, Provider
 
 import flakebook as fb
 
@@ -224,7 +224,7 @@ def test_record_replay_and_a_changed_request(empty, tmp_path):
     project = empty.paste("replay_http").write("test_more.py", REPLAYED)
     project.paste("examples/test_replay", to="test_replay.py")
     script = {
-        "gpt-4.1-mini": ["It has shipped."],
+        MODEL: ["It has shipped."],
         "limited": [Fault(429, retry_after=0.01), "billing"],
         "twice": ["one", "two"],
         "echo": [lambda body: "got " + body["messages"][0]["content"]],

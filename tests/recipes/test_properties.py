@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from check_replies import Ticket, recipe
 from support.project import PYTESTS, Project
-from support.provider import Fault, Provider
+from support.provider import MODEL, Fault, Provider
 
 import flakebook as fb
 from flakebook.datasets import labelled
@@ -149,8 +149,14 @@ def result(request, tmp_path_factory):
     project.write("test_replay.py", REPLAY).write("test_scored.py", SCORED)
     checks = {"classify": "closed set", "extract": "schema", "cite": "grounding", "tool": "tool-call shape"}
     script = {task: [labelled.snapshot(task), first_failed(task, check)] for task, check in checks.items()}
-    script["gpt-4.1-mini"] = [labelled.snapshot("classify"), labelled.snapshot("cite")]
-    script["gpt-4.1"] = ["5", "3", "4", Fault(500)]
+    script[MODEL] = [
+        labelled.snapshot("classify"),
+        *[labelled.snapshot("cite")] * 2,
+        "5",
+        "3",
+        "4",
+        Fault(500),
+    ]
     with Provider(script) as provider:
         return project.run(plugins=["rerunfailures"], env=provider.env)
 
@@ -196,8 +202,8 @@ def test_pasted_as_conftest_the_example_fails_on_bad_replies(tmp_path):
     project = Project(tmp_path).paste("properties").paste("examples/test_properties", "test_example.py")
     example = (tmp_path / "test_example.py").read_text()
     project.write("test_example.py", example.replace("from properties", "from conftest"))
-    replies = [first_failed("classify", "known fact"), first_failed("cite", "grounding")]
-    with Provider({"gpt-4.1-mini": replies, "gpt-4.1": ["2"]}) as provider:
+    replies = [first_failed("classify", "known fact"), *[first_failed("cite", "grounding")] * 2, "2"]
+    with Provider(replies) as provider:
         result = project.run(env=provider.env)
     assert [case.verdict for case in result.cases.values()] == ["failed"] * 3, result.output
     assert result["test_is_helpful"].draws[0]["score"] == 2

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import vitest
-from support.provider import DROP, NO_QUOTA, Fault, Provider
+from support.provider import DROP, MODEL, NO_QUOTA, Fault, Provider
 
 import flakebook as fb
 
@@ -31,7 +31,7 @@ def project(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(project):
-    with Provider(SCRIPTS | {"gpt-4.1-mini": EXAMPLE}) as provider:
+    with Provider(SCRIPTS | {MODEL: EXAMPLE}) as provider:
         return project.run(env=provider.env | {"MODELS": json.dumps(list(SCRIPTS))})
 
 

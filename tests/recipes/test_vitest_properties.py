@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support import vitest
-from support.provider import Provider
+from support.provider import MODEL, Provider
 
 import flakebook as fb
 from flakebook.datasets import labelled
@@ -59,7 +59,7 @@ def project(request, tmp_path_factory, replies):
 
 @pytest.fixture(scope="module")
 def run(project):
-    script = {"gpt-4.1-mini": [labelled.snapshot("classify"), labelled.snapshot("cite")], "gpt-4.1": ["4"]}
+    script = {MODEL: [labelled.snapshot("classify"), labelled.snapshot("cite"), "4"]}
     with Provider(script) as provider:
         return project.run(env=provider.env)
 

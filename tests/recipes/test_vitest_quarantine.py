@@ -1,11 +1,10 @@
 """The Vitest quarantine, run by each supported Vitest from an empty project."""
 
-import re
 from pathlib import Path
 
 import pytest
 from support import vitest
-from support.provider import Fault, Provider
+from support.provider import MODEL, Fault, Provider
 
 import flakebook as fb
 
@@ -36,7 +35,7 @@ def project(request, tmp_path_factory):
     project = vitest.Project(tmp_path_factory.mktemp("quarantine"), request.param, *recipes)
     project.write("suite.test.ts", Path(__file__).with_name("vitest_quarantines.ts").read_text("utf-8"))
     example = (vitest.TYPESCRIPT / "examples" / "quarantine.test.ts").read_text("utf-8")
-    project.write("triage.test.ts", re.sub(r"\d{4}-\d\d-\d\d", "9999-12-31", example))
+    project.write("triage.test.ts", example.replace("IN-THREE-WEEKS", "9999-12-31"))
     config = (vitest.TYPESCRIPT / "examples" / "quarantine.config.ts").read_text("utf-8")
     project.write("vitest.config.ts", config)
     return project
@@ -58,7 +57,7 @@ def test_real_outcomes_are_recorded_beside_votes_and_retries_and_only_breakage_b
 
 @pytest.mark.slow
 def test_the_run_is_green_until_the_list_outgrows_its_cap(project):
-    with Provider(SCRIPTS | {"gpt-4.1-mini": ["shipping", "billing"]}) as provider:
+    with Provider(SCRIPTS | {MODEL: ["shipping", "billing"]}) as provider:
         ten = project.run("-t", "^(?!blocks|skips)", env=provider.env)
         eleven = project.run("-t", "^(?!blocks)", env=provider.env)
     assert ten.returncode == 0, ten.output

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import vitest
-from support.provider import DROP, HANG, NO_QUOTA, BrokenStream, Fault, Provider
+from support.provider import DROP, HANG, MODEL, NO_QUOTA, BrokenStream, Fault, Provider
 
 import flakebook as fb
 
@@ -56,7 +56,7 @@ def project(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(project):
-    scripts = {name: case[0] for name, case in CASES.items()} | {"gpt-4.1-mini": [429, "billing"]}
+    scripts = {name: case[0] for name, case in CASES.items()} | {MODEL: [429, "billing"]}
     for name, steps in scripts.items():
         scripts[name] = [Fault(step) if isinstance(step, int) else step for step in steps]
     with Provider(scripts) as provider:

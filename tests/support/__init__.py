@@ -8,8 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 RECIPES = ROOT / "docs" / "recipes"
-# Variables to withhold: a test that forgets its loopback server must find no real key to spend.
-PROVIDERS = ("OPENAI_", "ANTHROPIC_")
+# Variables to withhold: a test that forgets its loopback server must find no real key to spend, and no model.
+PROVIDERS = ("OPENAI_", "ANTHROPIC_", "MODEL")
 
 
 def missing(reason):

@@ -8,6 +8,9 @@ A script is a list of steps, one per request, whose last step repeats. A step is
 those. A dict of scripts by model name lets many tests share a server. The Responses API takes text, a
 `ToolCall`, a `Fault`, `HANG` and `DROP`, or a list of events to stream as they are: see `response_events`.
 Anthropic's Messages API takes all but lists. Its SDK needs `provider.anthropic_env`.
+
+Both environments name `MODEL`, which the examples ask. It refuses the settings that today's hosted models
+refuse, without using a step. Any other model takes them, as a self-hosted one does.
 """
 
 import json
@@ -17,6 +20,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 HANG, DROP = object(), object()
+MODEL = "scripted-model"
 
 # The type and code of OpenAI's error body for each status.
 ERRORS = {
@@ -61,6 +65,28 @@ NO_QUOTA = Fault(429, error=("insufficient_quota", "insufficient_quota", "You ex
 SPEND_LIMIT = Fault(429, error_code="enforced_spend_limit_reached")
 
 
+def refusal(path, body):
+    """The `Fault` that a current hosted model gives this request, if any."""
+
+    def refuse(code, message):
+        return Fault(400, error=("invalid_request_error", code, message))
+
+    if not body.get("model"):
+        return refuse(None, "you must provide a model parameter")
+    if body["model"] != MODEL:
+        return None
+    sampling = [name for name in ("temperature", "top_p", "top_k") if body.get(name) not in (None, 1)]
+    if path == "/v1/messages":
+        if "max_tokens" not in body:
+            return refuse(None, "max_tokens: Field required")
+        return refuse(None, f"`{sampling[0]}` is deprecated for this model.") if sampling else None
+    for name in [*sampling, *body.keys() & {"max_tokens"}]:
+        return refuse(
+            "unsupported_parameter", f"Unsupported parameter: '{name}' is not supported with this model."
+        )
+    return None
+
+
 @dataclass
 class ToolCall:
     name: str
@@ -89,7 +115,8 @@ class Handler(BaseHTTPRequestHandler):
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path not in ("/v1/chat/completions", "/v1/responses", "/v1/messages"):
             return self.send_json(404, {"error": {"message": f"Invalid URL (POST {self.path})"}})
-        step = self.server.take(Request({k.lower(): v for k, v in self.headers.items()}, self.body))
+        request = Request({k.lower(): v for k, v in self.headers.items()}, self.body)
+        step = refusal(self.path, self.body) or self.server.take(request)
         if step is HANG:
             self.server.closing.wait()
         elif isinstance(step, Fault):
@@ -251,11 +278,11 @@ class Provider(ThreadingHTTPServer):
         self.script, self.requests = script, []
         self.lock, self.closing = threading.Lock(), threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.env = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "test-key", "no_proxy": "127.0.0.1"}
-        self.anthropic_env = {
+        shared = {"MODEL": MODEL, "no_proxy": "127.0.0.1"}
+        self.env = shared | {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "test-key"}
+        self.anthropic_env = shared | {
             "ANTHROPIC_BASE_URL": self.url.removesuffix("/v1"),
             "ANTHROPIC_API_KEY": "test-key",
-            "no_proxy": "127.0.0.1",
         }
 
     def count(self, model):

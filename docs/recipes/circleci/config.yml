@@ -21,13 +21,15 @@ jobs:
     steps:
       - checkout
       - run: pip install -r requirements.txt pytest-reportlog
+      # MODEL is a variable of the project: the one place that names the model.
       # A rerun is a new workflow, with an id of its own.
       - run: |
           mkdir -p reports
           branch=${CIRCLE_PR_NUMBER:+pull/$CIRCLE_PR_NUMBER}
           jq -n --arg run "$CIRCLE_WORKFLOW_ID" --arg job "$CIRCLE_JOB/$CIRCLE_NODE_INDEX" \
             --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
-            --arg branch "${branch:-$CIRCLE_BRANCH}" '$ARGS.named' > reports/run.json
+            --arg branch "${branch:-$CIRCLE_BRANCH}" --arg model "$MODEL" \
+            '$ARGS.named' > reports/run.json
       - run: pytest --junitxml=reports/junit.xml --report-log=reports/pytest.jsonl
       - store_artifacts: { path: reports, destination: reports } # After a failure too.
   # --8<-- [end:test]

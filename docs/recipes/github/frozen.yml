@@ -11,6 +11,8 @@ on:
 permissions:
   contents: read
 
+# The model is named in a committed file, .model. A repository variable would not do:
+# forks get none, and the name must change in the same commit as the stored answers.
 jobs:
   # Make this the required check. It has no key, so it passes on forks too.
   frozen:
@@ -23,6 +25,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install -r requirements.txt
+      - run: model=$(cat .model) && echo "MODEL=$model" >> "$GITHUB_ENV"
       - run: pytest -m "not live" --record-mode=none --block-network
 
   # Blocks nothing. If no test is marked live, pytest exits with 5 and the job fails.
@@ -36,12 +39,14 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install -r requirements.txt
+      - run: model=$(cat .model) && echo "MODEL=$model" >> "$GITHUB_ENV"
       - name: Write run.json
         run: |
           mkdir -p reports
           jq -n --arg run "$GITHUB_RUN_ID.$GITHUB_RUN_ATTEMPT" --arg job "$GITHUB_JOB" \
             --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
-            --arg branch "$GITHUB_REF_NAME" '$ARGS.named' > reports/run.json
+            --arg branch "$GITHUB_REF_NAME" --arg model "$MODEL" \
+            '$ARGS.named' > reports/run.json
       - run: pytest -m live --disable-recording --junitxml=reports/junit.xml
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

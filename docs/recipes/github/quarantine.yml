@@ -11,6 +11,9 @@ on:
 permissions:
   contents: read
 
+env:
+  MODEL: ${{ vars.MODEL }} # A repository variable: the one place that names the model.
+
 jobs:
   # Name this job, and only this one, in the branch's protection rule.
   required:
@@ -32,7 +35,8 @@ jobs:
           branch=${PULL:+pull/$PULL}
           jq -n --arg run "$GITHUB_RUN_ID.$GITHUB_RUN_ATTEMPT" --arg job "$GITHUB_JOB" \
             --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
-            --arg branch "${branch:-$GITHUB_REF_NAME}" '$ARGS.named' > reports/run.json
+            --arg branch "${branch:-$GITHUB_REF_NAME}" --arg model "$MODEL" \
+            '$ARGS.named' > reports/run.json
       # An expired or overfull quarantine fails here too, though its tests do not run.
       - run: pytest -m "not quarantine" --junitxml=reports/junit.xml
         env:
@@ -58,7 +62,8 @@ jobs:
           mkdir -p reports
           jq -n --arg run "$GITHUB_RUN_ID.$GITHUB_RUN_ATTEMPT" --arg job "$GITHUB_JOB" \
             --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
-            --arg branch "$GITHUB_REF_NAME" '$ARGS.named' > reports/run.json
+            --arg branch "$GITHUB_REF_NAME" --arg model "$MODEL" \
+            '$ARGS.named' > reports/run.json
       # pytest exits with 5 if it selects no tests. Let that fail the job, and remove
       # the job when the last test has left quarantine.
       - run: pytest -m quarantine --junitxml=reports/junit.xml

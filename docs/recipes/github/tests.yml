@@ -8,6 +8,9 @@ on:
 permissions:
   contents: read
 
+env:
+  MODEL: ${{ vars.MODEL }} # A repository variable: the one place that names the model.
+
 jobs:
   test:
     runs-on: ubuntu-latest
@@ -34,7 +37,8 @@ jobs:
           branch=${PULL:+pull/$PULL}
           jq -n --arg run "$GITHUB_RUN_ID.$GITHUB_RUN_ATTEMPT" --arg job "$JOB" \
             --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
-            --arg branch "${branch:-$GITHUB_REF_NAME}" '$ARGS.named' > reports/run.json
+            --arg branch "${branch:-$GITHUB_REF_NAME}" --arg model "$MODEL" \
+            '$ARGS.named' > reports/run.json
       - run: pytest --junitxml=reports/junit.xml --report-log=reports/pytest.jsonl
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

@@ -10,13 +10,14 @@ test:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $COLLECT != "true"
   script:
     - pip install -r requirements.txt pytest-reportlog
+    # MODEL is a CI/CD variable of the project: the one place that names the model.
     # CI_JOB_NAME tells parallel nodes and matrix legs apart, as in "test 2/3".
     - |
       mkdir -p reports
       branch=${CI_MERGE_REQUEST_IID:+merge-requests/$CI_MERGE_REQUEST_IID}
       jq -n --arg job "$CI_JOB_NAME" --arg branch "${branch:-$CI_COMMIT_REF_NAME}" \
         --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
-        '$ARGS.named' > reports/run.json
+        --arg model "$MODEL" '$ARGS.named' > reports/run.json
     - pytest --junitxml=reports/junit.xml --report-log=reports/pytest.jsonl
   artifacts:
     when: always

@@ -3,6 +3,7 @@ from datetime import date
 
 from openai import OpenAI
 
+MODEL = os.environ["MODEL"]  # export your model's name
 LABELS = ("billing", "shipping", "account")
 
 
@@ -16,8 +17,7 @@ def system_prompt():
 def ask(ticket):
     with OpenAI(max_retries=0, timeout=30) as client:
         return client.chat.completions.create(
-            model="gpt-4.1-mini",
-            temperature=0,
+            model=MODEL,
             messages=[
                 {"role": "system", "content": system_prompt()},
                 {"role": "user", "content": ticket},

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,8 @@ from openai import OpenAI
 
 from determinism_probe import probe
 
-SETTINGS = {"model": "gpt-4.1-mini", "temperature": 0, "max_tokens": 64}
+MODEL = os.environ["MODEL"]  # export your model's name
+SETTINGS = {"model": MODEL}  # add any sampling settings that your tests send
 
 
 def ask(prompt):

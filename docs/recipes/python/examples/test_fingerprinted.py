@@ -2,7 +2,7 @@ import os
 
 from openai import OpenAI
 
-MODEL = os.environ.get("DESK_MODEL", "gpt-4.1-mini")  # your shell may set it
+MODEL = os.environ["MODEL"]  # your shell and CI may disagree
 LABELS = {"billing", "shipping", "account"}  # a set has no fixed order
 
 

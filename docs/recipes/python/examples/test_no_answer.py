@@ -1,6 +1,9 @@
+import os
+
 import pytest
 from openai import DefaultHttpxClient, OpenAI
 
+MODEL = os.environ["MODEL"]  # export your model's name
 PROMPT = "Label this ticket as billing, shipping or account. Reply with the label only."
 TICKET = "I was charged twice, please refund one"
 
@@ -15,7 +18,7 @@ def client(limiter):
 def label(client, ticket):
     messages = [{"role": "user", "content": f"{PROMPT}\n\n{ticket}"}]
     with client.chat.completions.create(
-        model="gpt-4.1-mini", messages=messages, stream=True
+        model=MODEL, messages=messages, stream=True
     ) as stream:
         return "".join(c.choices[0].delta.content or "" for c in stream if c.choices)
 

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,10 +6,11 @@ from openai import OpenAI
 
 from owned_answers import Question, check, read
 
+MODEL = os.environ["MODEL"]  # export your model's name
 QUEUES = {"billing": "payments", "shipping": "warehouse", "account": "identity"}
 REFUND = Question(
     Path(__file__).parent / "answers" / "refund.json",
-    model="gpt-4.1-mini",
+    model=MODEL,
     prompt="Label this ticket as billing, shipping or account. Reply with the label "
     "only.\n\nI was charged twice, please refund one",
 )

@@ -1,17 +1,20 @@
+import os
+
 import pytest
 from openai import OpenAI
 
 from properties import cites, free_of, judge, one_of
 
+MODEL = os.environ["MODEL"]  # export your model's name
 LABELS = ["billing", "shipping", "account"]
 SOURCES = "[S1] Parcels ship within 2 days.\n[S2] Refunds reach your card in 5 days."
 RUBRIC = "Grade the answer against the sources, from 1 to 5. Reply with one digit."
 
 
-def ask(system, user, model="gpt-4.1-mini"):
+def ask(system, user):
     messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
     with OpenAI(max_retries=0, timeout=30) as client:
-        reply = client.chat.completions.create(model=model, messages=messages)
+        reply = client.chat.completions.create(model=MODEL, messages=messages)
     return reply.choices[0].message.content or ""
 
 
@@ -32,5 +35,5 @@ def test_answer_is_grounded(answer):
 
 
 def test_is_helpful(answer, reaches):
-    score = judge(lambda: ask(RUBRIC, f"{SOURCES}\n\n{answer}", "gpt-4.1"), times=3)
+    score = judge(lambda: ask(RUBRIC, f"{SOURCES}\n\n{answer}"), times=3)
     reaches(score, at_least=3)  # the score goes into the JUnit report

@@ -1,8 +1,11 @@
 import json
+import os
 import time
 
 import pytest
 from openai import OpenAI
+
+MODEL = os.environ["MODEL"]  # export your model's name
 
 
 @pytest.mark.vcr
@@ -17,7 +20,7 @@ def test_reply_gives_the_order_status():
     ]
     with OpenAI() as client:
         stream = client.chat.completions.create(
-            model="gpt-4.1-mini", messages=messages, stream=True
+            model=MODEL, messages=messages, stream=True
         )
         reply = "".join(chunk.choices[0].delta.content or "" for chunk in stream)
     assert "shipped" in reply

@@ -1,5 +1,8 @@
+import os
+
 from openai import OpenAI
 
+MODEL = os.environ["MODEL"]  # export your model's name
 PROMPT = "Label this ticket as billing, shipping or account. Reply with the label only."
 TICKET = "I was charged twice, please refund one"
 
@@ -9,7 +12,7 @@ def test_refund_is_billing(retry):
     with OpenAI(max_retries=0, timeout=30) as client:
         reply = retry(
             lambda: client.chat.completions.create(
-                model="gpt-4.1-mini",
+                model=MODEL,
                 messages=[{"role": "user", "content": f"{PROMPT}\n\n{TICKET}"}],
             )
         )

@@ -1,13 +1,17 @@
+import os
+
 import pytest
 from openai import OpenAI
 
 from reply_checks import logged, paired
 
+MODEL = os.environ["MODEL"]  # export your model's name
 SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}}}
+TOOL = {"type": "function", "name": "look_up", "parameters": SCHEMA, "strict": False}
 REQUEST = {
-    "model": "gpt-4.1-mini",
+    "model": MODEL,
     "input": "Where is order A-1042?",
-    "tools": [{"type": "function", "name": "look_up", "parameters": SCHEMA}],
+    "tools": [TOOL],
 }
 
 

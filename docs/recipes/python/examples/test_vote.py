@@ -1,6 +1,9 @@
+import os
+
 import pytest
 from openai import OpenAI
 
+MODEL = os.environ["MODEL"]  # export your model's name
 PROMPT = "Label this ticket as billing, shipping or account. Reply with the label only."
 TICKET = "I was charged twice, please refund one"
 
@@ -9,7 +12,7 @@ TICKET = "I was charged twice, please refund one"
 def test_refund_is_billing():
     with OpenAI(max_retries=0) as client:
         reply = client.chat.completions.create(
-            model="gpt-4.1-mini",
+            model=MODEL,
             messages=[{"role": "user", "content": f"{PROMPT}\n\n{TICKET}"}],
         )
     assert reply.choices[0].message.content.strip().lower() == "billing"

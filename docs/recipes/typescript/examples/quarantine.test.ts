@@ -2,18 +2,20 @@ import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { quarantine } from "./quarantine.js";
 
+const model = process.env.MODEL;
+if (!model) throw new Error("Set MODEL to your model's name");
 const client = new OpenAI({ maxRetries: 0, timeout: 20_000 });
 const entry = {
   reason: "sometimes labelled shipping",
   owner: "triage-team",
-  until: "2027-03-31", // choose a day a few weeks ahead
+  until: "IN-THREE-WEEKS", // its last day: a fixed date, a few weeks ahead
   ticket: "DESK-412",
 };
 
 test("refund is billing", { timeout: 30_000 }, ({ task }) =>
   quarantine(task, entry, async () => {
     const reply = await client.chat.completions.create({
-      model: "gpt-4.1-mini",
+      model,
       messages: [
         { role: "system", content: "Label the ticket: billing, shipping or account." },
         { role: "user", content: "I was charged twice, please refund one" },

@@ -2,13 +2,15 @@ import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { retryTransient } from "./retry-transient.js";
 
+const model = process.env.MODEL;
+if (!model) throw new Error("Set MODEL to your model's name");
 // The SDK's own retries would multiply ours, and no report would show them.
 const client = new OpenAI({ maxRetries: 0, timeout: 20_000 });
 
 test("refund is billing", { timeout: 180_000 }, async ({ task }) => {
   const reply = await retryTransient(task, () =>
     client.chat.completions.create({
-      model: "gpt-4.1-mini",
+      model,
       messages: [
         { role: "system", content: "Label the ticket: billing, shipping or account." },
         { role: "user", content: "I was charged twice, please refund one" },

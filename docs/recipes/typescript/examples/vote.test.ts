@@ -2,11 +2,13 @@ import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { kOfN } from "./k-of-n.js";
 
+const model = process.env.MODEL;
+if (!model) throw new Error("Set MODEL to your model's name");
 const client = new OpenAI({ maxRetries: 0, timeout: 20_000 });
 
 test("refund is billing", kOfN({ k: 3, n: 5, timeout: 30_000 }), async () => {
   const reply = await client.chat.completions.create({
-    model: "gpt-4.1-mini",
+    model,
     messages: [
       { role: "system", content: "Label the ticket: billing, shipping or account." },
       { role: "user", content: "I was charged twice, please refund one" },
