@@ -5,7 +5,7 @@ import ast
 from support import ROOT
 
 LAYERS = [
-    {"aliases", "arithmetic", "errors", "formatting"},
+    {"_shared", "aliases", "arithmetic", "errors", "formatting"},
     {"history", "queries"},
     {"ingest", "analysis"},
     {"advice", "datasets"},

@@ -185,7 +185,7 @@ def planted(
             text = wording.format(n=rng.randint(9000, 60000), id=token)
             fault, first = (provider.Fault, "error") if sdk == "openai" else (AnthropicFault, f"req_{token}")
             script[model] = [fault(status, error=(first, code, text))]
-            calls.append((cause, model, "test-key", 30))
+            calls.append((f"{sdk} {cause}" if cause == "server fault" else cause, model, "test-key", 30))
         for cause, *arguments in calls:
             python.append((cause, sdk, f"ask{(sdk, *arguments)}"))
             typescript.append((cause, sdk, f"await ask{(sdk, *arguments)}"))

@@ -41,7 +41,7 @@ def test_pairwise_scores_match_a_count_of_pairs():
         ),
         ("openai.RateLimitError: Error code: 429 - {'error': {'message': 'Slow down'}}", "rate limit"),
         ("code: rate_limit_exceeded", "rate limit"),
-        ("httpx.HTTPStatusError: Client error '429 Too Many Requests' for url 'http://a/b'", "rate limit"),
+        ("httpx.HTTPStatusError: Client error '429 Too Many Requests' for url 'http://a/b'", None),
         ("401 Incorrect API key provided", "bad key"),
         ("KeyError: 'ANTHROPIC_API_KEY'", "missing key"),
         ('failed on setup with "AssertionError: OPENAI_API_KEY is not set"', "missing key"),

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from flakebook.analysis.incidents import signed_failures
-from flakebook.analysis.provider_errors import provider_cause
+from flakebook.analysis.provider_errors import is_outage
 from flakebook.analysis.ranking import current, ranked
 from flakebook.analysis.runs import reds
 from flakebook.analysis.signatures import NO_MESSAGE, Rules, signatures
@@ -29,7 +29,7 @@ def by_test(history: History, rules: Rules = ()) -> pd.DataFrame:
         .agg(failures=("run", "size"), last_run=("run", "last"), last_at=("started_at", "max"))
         .reset_index()
     ).astype({"signature": "str"})
-    own = [name for name in found["signature"].unique() if name != NO_MESSAGE and not provider_cause(name)]
+    own = [name for name in found["signature"].unique() if name != NO_MESSAGE and not is_outage(name)]
     found["recurs"] = found["signature"].isin(own) & (found["failures"] >= _RECURS)
     found["problems"] = found.groupby("test")["recurs"].transform("sum")
     return found.sort_values("failures", ascending=False, kind="stable", ignore_index=True)
@@ -38,7 +38,7 @@ def by_test(history: History, rules: Rules = ()) -> pd.DataFrame:
 def commonest(history: History, tests: pd.Series, *, red: bool = False) -> pd.DataFrame:
     """For each `test` and `label` in `tests`: the commonest `signature` of its latest failures, and that one's `share`.
 
-    `provider_share` is the share that are provider errors of any kind. The failures are those that `rank` counts or,
+    `provider_share` is the share that are outages of any kind. The failures are those that `rank` counts or,
     with `red`, the last ones of those results that turned a build red.
     """
     first = current(history)
@@ -51,7 +51,7 @@ def commonest(history: History, tests: pd.Series, *, red: bool = False) -> pd.Da
     named = failed[failed["signature"] != NO_MESSAGE]
     counts = named.groupby(["label", "signature"]).size().sort_values(ascending=False, kind="stable")
     found = (counts / counts.groupby("label").transform("sum")).reset_index(name="share")
-    theirs = found["share"].where(found["signature"].map(provider_cause).notna(), 0)
+    theirs = found["share"].where(found["signature"].map(is_outage).astype(bool), 0)
     found = found.assign(provider_share=theirs.groupby(found["label"]).transform("sum")).drop_duplicates(
         "label"
     )

@@ -8,7 +8,7 @@ from scipy.special import bdtrc
 
 from flakebook.analysis import collapses
 from flakebook.analysis.memo import once_per_history
-from flakebook.analysis.provider_errors import provider_cause
+from flakebook.analysis.provider_errors import CONTENT_FILTER, is_outage, provider_cause
 from flakebook.analysis.runs import job_sizes, on_main, run_order, runs
 from flakebook.analysis.signatures import NO_MESSAGE, TIMED_OUT, Rules, signatures
 from flakebook.history import History
@@ -86,7 +86,7 @@ def incident_rows(history: History) -> pd.DataFrame:
             )
 
     theirs = failures["signature"].isin(
-        [name for name in failures["signature"].cat.categories if provider_cause(name)]
+        [name for name in failures["signature"].cat.categories if is_outage(name)]
     )
     for signature, rows in failures[theirs].groupby("signature"):
         number(rows, _burst(rows, run_sizes, str(provider_cause(str(signature)))))
@@ -94,6 +94,8 @@ def incident_rows(history: History) -> pd.DataFrame:
     # On a branch, failures that name a cause of their own are likelier to be the branch's doing.
     rest = failures[failures["incident"] < 0]
     rest = rest[rest["signature"].isin([NO_MESSAGE, TIMED_OUT]) | on_main(history, rest)]
+    # A filter that refuses most of a job has met a new prompt, however soon that was taken back.
+    rest = rest[rest["signature"].map(provider_cause) != CONTENT_FILTER]
     rest = collapses.failures_in(rest, sizes["trials"], times)
     number(rest, np.unique(rest["order"]))
     found = failures[failures["incident"] >= 0].astype({"signature": "str"})

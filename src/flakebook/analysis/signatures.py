@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from flakebook import formatting
-from flakebook.analysis.provider_errors import has_status, provider_signature
+from flakebook.analysis.provider_errors import QUOTED, provider_signature
 from flakebook.errors import InputError
 
 Rules = Iterable[tuple[str | re.Pattern[str], str]]
@@ -22,10 +22,6 @@ _REJECTED = re.compile(r'promise rejected "(.*)', re.DOTALL)
 _RUNNER_TIMEOUT = re.compile(
     r"Timeout \(?>|(?:Test|Hook) timed out|(?:thrown: \")?Exceeded timeout of|Test timeout of"
 )
-# An apostrophe before a letter does not close a quotation, and one that was cut short runs to the end.
-_QUOTED = re.compile(r"""(?<!\w)b?(?:'(?:[^'\\]|\\.|'(?=\w))*+'?|"(?:[^"\\]|\\.)*+"?|`[^`]*+`?)""")
-_SENTENCE = re.compile(r".(?![45]\d\d )\S*+ ")
-_PASSED_ON = re.compile(r"Error code: [45]\d\d - |_API_KEY\b")
 _NAME = re.compile(r"""['"`][A-Za-z_][\w.-]{0,60}['"`]""")
 _SERIAL = re.compile(r"\d\d|-\d|\d[A-Za-z]")
 _ABOUT_NAMES = re.compile(
@@ -88,26 +84,13 @@ def _signature(message: str) -> str:
         return TIMED_OUT
     asserted = "Assertion" in name or (name in ("", "Error") and bool(_ASSERTION.match(text)))
     invalid = None if asserted else _invalid(text)
-    if not invalid and (provider := _provider(kind, text, asserted=asserted)):
+    if not invalid and (provider := provider_signature("AssertionError" if asserted else kind, text)):
         return provider
     if asserted:
         name, gist = "AssertionError", _assertion(text)
     else:
         gist = invalid or _general(name, _first_line(text))
     return formatting.printable(": ".join(filter(None, [name, gist])), _SHOWN) or NO_MESSAGE
-
-
-def _provider(kind: str, text: str, *, asserted: bool) -> str | None:
-    """A model is free to talk of rate limits, so quoted sentences count only in what is plainly an HTTP error."""
-    if kind == "TypeError":
-        text = text.strip('"')  # Anthropic's SDK quotes its own complaint about a missing key
-    bare = _QUOTED.sub(lambda quoted: "…" if _SENTENCE.match(quoted[0]) else quoted[0], text)
-    if asserted:
-        line = _first_line(bare)
-        return (
-            provider_signature("", text) if _PASSED_ON.search(line) and not _ASSERTION.match(line) else None
-        )
-    return provider_signature(kind, text if has_status(bare) else bare)
 
 
 def _exception(message: str) -> tuple[str, str]:
@@ -155,8 +138,8 @@ def _comparison(line: str, text: str) -> str:
         short = len(quoted[0]) <= 32 and quoted[0].count(" ") < 3
         return quoted[0] if short and (needle or _EXPECTED_NEXT.search(before)) else "…"
 
-    called = _CALLED.search(_QUOTED.sub("s", text))
-    return _masked(_QUOTED.sub(expected, line)) + (f" from {called[1]}()" if called else "")
+    called = _CALLED.search(QUOTED.sub("s", text))
+    return _masked(QUOTED.sub(expected, line)) + (f" from {called[1]}()" if called else "")
 
 
 def _invalid(text: str) -> str | None:
@@ -183,10 +166,10 @@ def _listed(faults: list[tuple[str, str]]) -> str:
 def _general(kind: str, line: str) -> str:
     """Drop what is quoted, unless the error is about a name: a key, an attribute, a variable."""
     line = _without_prose(line)
-    names = _ABOUT_NAMES.search(f"{kind} {_QUOTED.sub('', line)}")
+    names = _ABOUT_NAMES.search(f"{kind} {QUOTED.sub('', line)}")
     if names and _NAME.fullmatch(line) and not _SERIAL.search(line):
         return line  # digits are part of a key such as 'address_line_2'
-    line = _QUOTED.sub(lambda quoted: quoted[0] if names and _NAME.fullmatch(quoted[0]) else "…", line)
+    line = QUOTED.sub(lambda quoted: quoted[0] if names and _NAME.fullmatch(quoted[0]) else "…", line)
     return _masked(line)
 
 
@@ -201,7 +184,7 @@ def _is_prose(text: str) -> bool:
 def _without_prose(line: str) -> str:
     """Drop a sentence after a colon, as in `f"reply is rude: {reply}"`."""
     label, _, rest = line.partition(": ")
-    return f"{label}: …" if _is_prose(rest) and not _QUOTED.search(label) else line
+    return f"{label}: …" if _is_prose(rest) and not QUOTED.search(label) else line
 
 
 def _masked(text: str) -> str:

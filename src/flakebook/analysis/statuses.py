@@ -8,7 +8,7 @@ from flakebook.analysis.changes import MIN_RUNS, stretches
 from flakebook.analysis.flake_rates import rate_of
 from flakebook.analysis.incidents import signed_failures
 from flakebook.analysis.memo import once_per_history
-from flakebook.analysis.provider_errors import provider_cause
+from flakebook.analysis.provider_errors import is_outage
 from flakebook.analysis.runs import job_sizes, run_order
 from flakebook.analysis.shift_search import SAME_MOMENT
 from flakebook.analysis.splitting import differing
@@ -136,5 +136,5 @@ def _out_of_an_outage(history: History, split: Split, fallen: pd.Index) -> pd.In
     down &= sums["failures"] > _DOWN * sums["trials"]
     failures = signed_failures(history)
     failures = during(failures.assign(order=run_order(history, failures)))
-    theirs = failures["signature"].map(provider_cause).notna().groupby(failures["unit"]).mean() > 0.5
+    theirs = failures["signature"].map(is_outage).astype(bool).groupby(failures["unit"]).mean() > 0.5
     return sums.index[down].union(theirs.index[theirs])
