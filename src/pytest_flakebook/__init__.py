@@ -1,0 +1,1 @@
+"""What runs inside your tests: votes, quarantine, retries and the rest. `plugin` is the entry point."""

@@ -1,0 +1,92 @@
+"""Check what the model tends to do, and record the result without failing the test.
+
+    def test_reply(soft):
+        with soft("apologises"):
+            assert "sorry" in reply
+
+Only an AssertionError inside the block is excused. Each check becomes a non-blocking test of its own in the JUnit
+report, such as `test_reply[soft: apologises]`, so its misses never count against the hard assertions.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import pytest
+
+from pytest_flakebook.errors import describe
+from pytest_flakebook.internals import junit_writers
+from pytest_flakebook.recorder import RECORD
+
+SOFT = "flakebook.soft"
+# Each check's records, by its id. Filled from reports, which xdist's workers send back.
+CHECKS: dict[str, list[dict[str, Any]]] = {}
+
+
+@pytest.fixture
+def soft(request: pytest.FixtureRequest) -> Callable[[str], AbstractContextManager[None]]:
+    """`with soft(name):`. The name identifies the check from run to run."""
+
+    @contextmanager
+    def soft(name: str) -> Iterator[None]:
+        if not isinstance(name, str) or not name.strip():
+            raise ValueError('soft needs a name, as in soft("apologises")')
+        result = {"name": name, "outcome": "passed"}
+        try:
+            yield
+        except AssertionError as error:
+            result |= {"outcome": "failed", "message": describe(error)[:2000]}
+        request.node.user_properties.append((SOFT, json.dumps(result)))
+
+    return soft
+
+
+@pytest.hookimpl(specname="pytest_runtest_logreport")
+def pytest_gather_soft_checks(report: pytest.TestReport) -> None:
+    if not report.user_properties:
+        return
+    found: dict[str, list[dict[str, Any]]] = {}
+    for result in (json.loads(str(v)) for key, v in report.user_properties if key == SOFT):
+        draws = found.setdefault(f"{report.nodeid}[soft: {result.pop('name')}]", [])
+        # A check made again, in a loop, a vote or a rerun, is a further trial.
+        place = {"v": 1, "trial": len(draws) + 1, "attempt": 1}
+        draws.append(place | result | {"blocking": False})
+    CHECKS.update(found)  # a later report repeats all that an earlier one held
+
+
+def as_reports(check: str, draws: list[dict[str, Any]]) -> list[pytest.TestReport]:
+    """What pytest would report if the check were a test with a non-strict xfail."""
+    properties = [(RECORD, json.dumps(draw)) for draw in draws]
+    place = (check.partition("::")[0], None, check)
+    call, teardown = (
+        pytest.TestReport(check, place, {}, "passed", None, when, user_properties=properties)
+        for when in ("call", "teardown")
+    )
+    if draws[-1]["outcome"] == "failed":
+        call.outcome, call.wasxfail = "skipped", draws[-1]["message"]
+    return [call, teardown]
+
+
+@pytest.hookimpl(specname="pytest_sessionstart")
+def pytest_forget_soft_checks() -> None:
+    CHECKS.clear()  # one process may run pytest more than once
+
+
+@pytest.hookimpl(tryfirst=True, specname="pytest_sessionfinish")
+def pytest_report_soft_checks(session: pytest.Session) -> None:
+    # Only the JUnit writer hears of these: other plugins expect collected tests.
+    for writer in junit_writers(session.config):
+        for check, draws in CHECKS.items():
+            for report in as_reports(check, draws):
+                writer.pytest_runtest_logreport(report)
+
+
+@pytest.hookimpl(specname="pytest_terminal_summary")
+def pytest_summarise_soft_checks(terminalreporter: "pytest.TerminalReporter") -> None:
+    made = [(check, draw) for check, draws in CHECKS.items() for draw in draws]
+    missed = [(check, draw) for check, draw in made if draw["outcome"] == "failed"]
+    if made:
+        terminalreporter.section(f"soft checks: {len(missed)} of {len(made)} missed")
+    for check, draw in missed:
+        terminalreporter.line(f"{check} - {draw['message'].splitlines()[0]}")
