@@ -1,7 +1,7 @@
 # %% [markdown]
 # # An acceptable flake rate
 #
-# From tests' failure rates to red builds and back, a gate for a whole suite, and what chance costs in a CI history.
+# From tests' failure rates to red builds and back, a limit on a suite's failures, and what chance costs in a CI history.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from flakebook.analysis import builds, chance_reds, jobs
-from flakebook.arithmetic import budget, rates
+from flakebook.arithmetic import budget
 from flakebook.display import plots, show
 
 # %% [markdown]
@@ -59,17 +59,17 @@ show.table(
 )
 
 # %% [markdown]
-# ## A gate for the whole suite
+# ## Count the failures of a whole suite
 #
-# This suite is invented: most of its evals are easy and a few are hard. The gate calls each once and counts the
+# This suite is invented: most of its evals are easy and a few are hard. Call each once, and count the
 # failures. The chance of each count is an exact sum.
 
-# %% label="gate"
+# %% label="count"
 healthy = np.repeat([0.01, 0.10, 0.40], [150, 40, 10])
 FALSE_ALARM = 0.01
 allowed = int(budget.failures_allowed(fail_rates=healthy, false_alarm=FALSE_ALARM))
 show.say(
-    "Of {tests} evals, {expected} fail in an average run. A gate that allows {allowed} fails {alarm:%} of healthy "
+    "Of {tests} evals, {expected} fail in an average run. A limit of {allowed} fails {alarm:%} of healthy "
     "runs, for a target of {target:%}.",
     tests=len(healthy),
     expected=healthy.sum(),
@@ -84,18 +84,18 @@ picture, axes = plots.canvas(
     x="Evals that fail in one run",
     y="Share of runs",
     percent="y",
-    alt="Two humps: failures per run when healthy, and with every rate doubled. The gate's limit lies between them.",
+    alt="Two humps: failures per run when healthy, and with every rate doubled. The limit lies between them.",
 )
 for name, suite in {"healthy": healthy, "every rate doubled": doubled_rates}.items():
     chances = budget.failure_counts(fail_rates=suite)[:33]
     colour = axes.bar(np.arange(len(chances)), chances, alpha=0.65)[0].get_facecolor()[:3]
     axes.text(suite.sum() - 2, chances.max() + 0.006, name, color=colour, weight="bold")
 axes.axvline(allowed + 0.5, color="black", linestyle="--", linewidth=1)
-axes.text(allowed + 1, 0.16, "the gate fails from here")
+axes.text(allowed + 1, 0.16, "red from here")
 axes.set_ylim(0, 0.175)
 show.figure(
     picture,
-    "The gate fails {alarm:%} of healthy runs, and {power:%} of runs once every failure rate has doubled",
+    "The limit fails {alarm:%} of healthy runs, and {power:%} of runs once every failure rate has doubled",
     alarm=budget.alarm(fail_rates=healthy, allowed=allowed),
     power=budget.alarm(fail_rates=doubled_rates, allowed=allowed),
 )
@@ -108,33 +108,6 @@ caught = pd.DataFrame(
     for name, suite in damaged.items()
 )
 show.table(caught, {"Regression": "{damage}", "Runs that catch it": "{power:%}"})
-
-# %% [markdown]
-# Real rates are measured, not known. Each simulated team below measures them on a baseline of healthy runs, then
-# judges one more run. It either takes the measured rates as true, or counts the new run into them as the recipe does.
-
-# %% label="estimated"
-rng, TEAMS = np.random.default_rng(0), 5000
-measured = []
-for baseline in (3, 10, 20, 100):
-    past = rng.binomial(baseline, healthy, (TEAMS, len(healthy)))
-    row = {"baseline": baseline}
-    for name, suite, counted_in in [("naive", healthy, 0), ("fair", healthy, 1), ("power", doubled_rates, 1)]:
-        now = rng.random(past.shape) < suite
-        guess = (past + counted_in * now) / (baseline + counted_in)
-        alarms = (now.sum(axis=1) > budget.failures_allowed(fail_rates=guess, false_alarm=FALSE_ALARM)).sum()
-        low, high = rates.interval(failures=alarms, trials=TEAMS)
-        row |= {name: alarms / TEAMS, f"{name}_low": low, f"{name}_high": high}
-    measured.append(row)
-show.table(
-    pd.DataFrame(measured),
-    {
-        "Baseline runs": "{baseline}",
-        "False alarms\nrates taken as true": "{naive:%}\n{naive_low:%}–{naive_high:%}",
-        "False alarms\nthe recipe": "{fair:%}\n{fair_low:%}–{fair_high:%}",
-        "Doubling caught\nthe recipe": "{power:%}\n{power_low:%}–{power_high:%}",
-    },
-)
 
 # %% label="together"
 BAD = 0.1

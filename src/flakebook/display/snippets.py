@@ -13,6 +13,8 @@ from flakebook import formatting
 from flakebook.history.table import DEFAULTS
 
 _QUARANTINE = timedelta(weeks=3)
+_PLUGIN = "pytest-flakebook, or its download"
+_JEST = "// In Jest, import it from flakebook-jest.ts, and"
 _YOUR_COMMAND = "./run-this-test.sh  # or any command that runs just this test, once"
 
 
@@ -123,18 +125,18 @@ def _pytest(action: Mapping[Any, Any], name: str) -> str:
     match action["step"]:
         case "errors":
             call = "reply = retry(lambda: ...)  # your call to the model, and not the assertion"
-            return f"# Needs the retry_transient.py recipe.\ndef {function}(retry):\n    {call}"
+            return f"# Needs {_PLUGIN} retry_transient.py.\ndef {function}(retry):\n    {call}"
         case "timeout":
             need = "pytest-timeout. If the client has a timeout, raise that too"
             marker = f"timeout({action['suggested']:.0f})"
         case "retry":
             need, marker = "pytest-rerunfailures", f"flaky(reruns={action['n'] - 1:.0f})"
         case "vote":
-            need = "the k_of_n.py recipe. It replaces any flaky or k_of_n marker"
+            need = f"{_PLUGIN} k_of_n.py. It replaces any flaky or k_of_n marker"
             marker = f"k_of_n(k={action['k']:.0f}, n={action['n']:.0f})"
         case "quarantine":
             fields = "".join(f'    {key}="{value}",\n' for key, value in _entry(action).items())
-            need, marker = "the quarantine.py recipe", f"quarantine(\n{fields})"
+            need, marker = f"{_PLUGIN} quarantine.py", f"quarantine(\n{fields})"
         case _:
             return f"# Delete its quarantine or xfail marker.\ndef {function}(): ..."
     if case:  # a marker on the function would cover its other cases too
@@ -150,7 +152,8 @@ def _vitest(action: Mapping[Any, Any], name: str) -> str:
             return (
                 'import { retryTransient } from "./retry-transient.js"; // the retry-transient.ts recipe\n\n'
                 f"{start}async ({{ task }}) => {{\n"
-                "  const reply = await retryTransient(task, async () => { /* your call to the model */ });\n});"
+                "  const reply = await retryTransient(task, async () => { /* your call to the model */ });\n});\n"
+                f"{_JEST} leave out `task`."
             )
         case "timeout":
             note = "// If the client has a timeout, raise that too."
@@ -159,12 +162,16 @@ def _vitest(action: Mapping[Any, Any], name: str) -> str:
             return f"{start}{{ retry: {action['n'] - 1:.0f} }}, {body});"
         case "vote":
             vote = f"kOfN({{ k: {action['k']:.0f}, n: {action['n']:.0f} }})"
-            return f'import {{ kOfN }} from "./k-of-n.js"; // the k-of-n.ts recipe\n\n{start}{vote}, {body});'
+            return (
+                'import { kOfN } from "./k-of-n.js"; // the k-of-n.ts recipe\n\n'
+                f"{start}{vote}, {body});\n{_JEST} call kOfN(...) first in the body."
+            )
         case "quarantine":
             fields = "".join(f'    {key}: "{value}",\n' for key, value in _entry(action).items())
             return (
                 'import { quarantine } from "./quarantine.js"; // the quarantine.ts recipe\n\n'
-                f"{start}({{ task }}) =>\n  quarantine(task, {{\n{fields}  }}, {body}));"
+                f"{start}({{ task }}) =>\n  quarantine(task, {{\n{fields}  }}, {body}));\n"
+                f"{_JEST} call quarantine({{ ... }}) first in the body."
             )
     return f"// Take the body out of quarantine(...):\n{start}{body});"
 
