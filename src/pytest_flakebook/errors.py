@@ -120,9 +120,7 @@ def _read_error(error: BaseException) -> Reading:
     names = {cls.__name__ for cls in classes}
     kinds = [f"{cls.__module__}.{cls.__name__}".removeprefix("builtins.") for cls in classes]
     own = bool(names & OWN_ERRORS)
-    address = str(
-        _error_field(error, "request", "url") or _error_field(error, "request_info", "url") or ""
-    ).lower()
+    address = _address_of(error)
     client = own or any(
         MODEL_CLIENTS.search(said) for said in [address, *(f"{kind}: ".lower() for kind in kinds)]
     )
@@ -157,6 +155,11 @@ def _error_text(error: BaseException) -> str:
     with suppress(Exception):
         return str(error)
     return "<unprintable>"
+
+
+def _address_of(error: BaseException) -> str:
+    paths = (["request", "url"], ["request_info", "url"], ["response", "request", "url"])
+    return next((str(url).lower() for path in paths if (url := _error_field(error, *path))), "")
 
 
 def _status_of(error: BaseException) -> int | None:

@@ -1,7 +1,7 @@
 """What an error's type and text say about the provider, by the rules in provider_rules.json.
 
 The flakebook wheel carries this file and the rules too, so it imports only the standard library.
-errors.ts does the same in TypeScript, and one file of cases holds the two together.
+errors.ts does the same in TypeScript, and tests/providers/cases.yaml holds the two together.
 """
 
 import json
@@ -77,7 +77,8 @@ def read_wording(kind: str, text: str, *, status: int | None = None, client: boo
     """Read an error. Pass `status` and `client` where the exception itself shows them."""
     asserted = "Assertion" in kind
     if (noted := _CAUSE_NOTE.search(text[-50:])) and not (asserted and noted[1]):
-        return Reading(noted[1], noted[2] and int(noted[2])) if noted[1] in PROVIDER_CAUSES else Reading()
+        status = int(noted[2]) if noted[2] else None
+        return Reading(noted[1], status) if noted[1] in PROVIDER_CAUSES else Reading()
     if kind == "TypeError":
         text = text.strip('"')  # Anthropic's SDK quotes its own complaint about a missing key
     # A model is free to talk of rate limits, so quoted sentences count only in what is plainly a client's error.

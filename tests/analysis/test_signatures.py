@@ -35,35 +35,22 @@ def test_pairwise_scores_match_a_count_of_pairs():
     ("message", "cause"),
     [
         ("Error code: 429 - {'error': {'message': 'No.', 'code': 'insufficient_quota'}}", "quota"),
-        (
-            "anthropic.RateLimitError: Error code: 429 - {'error_code': 'enforced_spend_limit_reached'}",
-            "quota",
-        ),
-        ("openai.RateLimitError: Error code: 429 - {'error': {'message': 'Slow down'}}", "rate limit"),
         ("code: rate_limit_exceeded", "rate limit"),
-        ("httpx.HTTPStatusError: Client error '429 Too Many Requests' for url 'http://a/b'", None),
         ("401 Incorrect API key provided", "bad key"),
-        ("KeyError: 'ANTHROPIC_API_KEY'", "missing key"),
         ('failed on setup with "AssertionError: OPENAI_API_KEY is not set"', "missing key"),
         ('404 {"type":"error","error":{"type":"not_found_error","message":"model: old"}}', "retired model"),
-        ('TypeError: "Could not resolve authentication method. Expected one of api_key"', "missing key"),
-        ("Error: 502 Bad Gateway", "server error"),
         ("AssertionError: Error code: 500 - oops\nassert False", "server error"),
+        ("Error: InternalServerError: InternalServerError: 500 oops", "server error"),
         ("Connection error.", "connection"),
         (
             "Traceback (most recent call last):\n  File 'a.py'\nopenai.APITimeoutError: Request timed out.",
             "timeout",
         ),
         ("def test():\n>   ask()\nE   openai.APIConnectionError: Connection error.\n\na.py:3", "connection"),
-        ("Failed: Timeout (>30.0s) from pytest-timeout.", None),
-        ("ValueError: 500 words is too many", None),
         ("assert 429 == 200", None),
-        ("AssertionError: assert 'refund' in 'Error code: 429 - rate limit reached'", None),
-        ("ValueError: unknown label 'Error code: 429, too many requests'", None),
-        ("openai.BadRequestError: Error code: 400 - context_length_exceeded", None),
     ],
 )
-def test_provider_causes(message, cause):
+def test_a_providers_error_is_found_however_the_runner_wraps_it(message, cause):
     assert fb.provider_cause(*fb.signatures([message])) == cause
 
 
@@ -83,6 +70,10 @@ def test_provider_causes(message, cause):
 )
 def test_what_splits_a_cause(template, values, groups):
     assert len(set(fb.signatures(template.format(value) for value in values))) == groups
+
+
+def test_a_draw_that_overruns_is_a_slow_test_and_no_outage():
+    assert fb.signatures(["DrawTimeout: the draw took more than 30 s"]) == ["test timed out"]
 
 
 def test_absent_messages_keep_their_place():

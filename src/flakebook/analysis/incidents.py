@@ -19,7 +19,7 @@ _BURST_TESTS = 3
 # These never strike at random, so there is no background to rise above: this many tests in a run are enough.
 _NEVER_STRAY = {"missing key": 1, "bad key": 2, "quota": 2, "retired model": 2}
 # Most failures are plain comparisons, and working out their signatures would be most of the cost.
-_NEVER_THE_PROVIDER = [(r"\AAssertionError: (?:assert|expected)\b", "comparison")]
+NEVER_THE_PROVIDER = [(r"\AAssertionError: (?:assert|expected)\b", "comparison")]
 _EDGE = 0.05
 _GAP_RUNS, _GAP_TIME = 2, np.timedelta64(1, "h")
 
@@ -68,7 +68,7 @@ def signed_failures(history: History, rules: Rules = ()) -> pd.DataFrame:
 @once_per_history
 def incident_rows(history: History) -> pd.DataFrame:
     """The table's failure rows that belong to an incident, with `signature`, run `order` and `incident` number."""
-    failures = signed_failures(history, _NEVER_THE_PROVIDER)
+    failures = signed_failures(history, NEVER_THE_PROVIDER)
     failures = failures.assign(order=run_order(history, failures), incident=-1)
     if failures.empty:
         return failures

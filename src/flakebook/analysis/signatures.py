@@ -20,7 +20,7 @@ _TYPE = re.compile(r"((?:\w++\.)*+(?=[A-Z])\w{0,60}(?:Error|Exception|Timeout|Fa
 _ASSERTION = re.compile(r"assert\b|expected\b|expect\(")
 _REJECTED = re.compile(r'promise rejected "(.*)', re.DOTALL)
 _RUNNER_TIMEOUT = re.compile(
-    r"Timeout \(?>|(?:Test|Hook) timed out|(?:thrown: \")?Exceeded timeout of|Test timeout of"
+    r"Timeout \(?>|(?:Test|Hook) timed out|(?:thrown: \")?Exceeded timeout of|Test timeout of|the draw took more than"
 )
 _NAME = re.compile(r"""['"`][A-Za-z_][\w.-]{0,60}['"`]""")
 _SERIAL = re.compile(r"\d\d|-\d|\d[A-Za-z]")
@@ -76,25 +76,25 @@ def _by_rule(text: str, rules: list[tuple[re.Pattern[str], str]]) -> str | None:
 
 
 def _signature(message: str) -> str:
-    kind, text = _exception(message)
+    whole = _unwrapped(message)
+    kind, text = _typed(whole)
     name = kind.rpartition(".")[2]
     if not kind and not text:
         return NO_MESSAGE
     if _RUNNER_TIMEOUT.match(text):
         return TIMED_OUT
     asserted = "Assertion" in name or (name in ("", "Error") and bool(_ASSERTION.match(text)))
-    invalid = None if asserted else _invalid(text)
-    if not invalid and (provider := provider_signature("AssertionError" if asserted else kind, text)):
+    if provider := provider_signature(*(("AssertionError", text) if asserted else _outermost(whole))):
         return provider
     if asserted:
         name, gist = "AssertionError", _assertion(text)
     else:
-        gist = invalid or _general(name, _first_line(text))
+        gist = _invalid(text) or _general(name, _first_line(text))
     return formatting.printable(": ".join(filter(None, [name, gist])), _SHOWN) or NO_MESSAGE
 
 
-def _exception(message: str) -> tuple[str, str]:
-    """The exception's type, if given, and its text, from inside whatever the runner wrapped round them."""
+def _unwrapped(message: str) -> str:
+    """The exception, from inside whatever the runner wrapped round them."""
     text = formatting.printable(message[:_READ]).strip()
     if fixture := _FIXTURE.match(text):
         text = fixture[1].removesuffix('"')
@@ -106,9 +106,22 @@ def _exception(message: str) -> tuple[str, str]:
         text = text[gutter.start() :].replace(gutter[0], "")
     if rejected := _REJECTED.match(text.removeprefix("AssertionError: ")):
         text = rejected[1]
+    return text
+
+
+def _typed(text: str) -> tuple[str, str]:
+    """The exception's innermost type, if given, and its text."""
     kind = ""
     while typed := _TYPE.match(text):  # some reporters give the type twice, or a bare "Error" first
         kind, text = (kind if "Assertion" in kind else typed[1]), text[typed.end() :]
+    return kind, text
+
+
+def _outermost(text: str) -> tuple[str, str]:
+    """The type that was raised and all of its text. LiteLLM's errors name three types, and the first says whose."""
+    kind = ""
+    while (typed := _TYPE.match(text)) and kind in ("", "Error", typed[1]):
+        kind, text = typed[1], text[typed.end() :]
     return kind, text
 
 

@@ -1,0 +1,88 @@
+"""The providers' SDKs, installed apart from the project's environment on first use."""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from support import ROOT, missing, program
+
+PYTHON = [
+    "anthropic>=2.25,<3",
+    "azure-ai-inference>=1.0.0b9,<2",
+    "boto3>=1.45,<2",
+    "google-genai>=3.12,<4",
+    "groq>=1.7,<2",
+    "langchain-anthropic>=1.9,<2",
+    "langchain-google-genai>=4.6,<5",
+    "langchain-openai>=1.8,<2",
+    "litellm>=1.115,<2",
+    "mistralai>=3.14,<4",
+    "ollama>=0.6,<0.7",
+    "openai>=3.76,<4",
+    "openrouter>=1.3,<2",
+]
+NODE = [
+    "@ai-sdk/anthropic@^4.0",
+    "@ai-sdk/openai@^4.0",
+    "@anthropic-ai/sdk@^1.25",
+    "@aws-sdk/client-bedrock-runtime@^3.1197",
+    "@google/genai@^3.6",
+    "@langchain/core@^1.5",
+    "@langchain/openai@^1.8",
+    "@mistralai/mistralai@^2.7",
+    "@openrouter/sdk@^1.3",
+    "@vitest/utils@^4.1",
+    "ai@^7.1",
+    "groq-sdk@^1.6",
+    "ollama@^0.6",
+    "openai@^7.79",
+    "zod@^4.6",
+]
+
+
+def site_packages():
+    uv = shutil.which("uv")
+    pip = [uv, "pip", "install", "-p", sys.executable] if uv else [sys.executable, "-m", "pip", "install"]
+    return _install(f"python{sys.version_info.minor}", [*pip, "--target"], PYTHON)
+
+
+def node_modules():
+    typescript_node()
+    flags = ["--no-audit", "--no-fund", "--no-package-lock", "--ignore-scripts", "--prefer-offline"]
+    return _install("node", [program("npm"), "install", *flags, "--prefix"], NODE) / "node_modules"
+
+
+def typescript_node():
+    """A Node that runs TypeScript as it is."""
+    node = program("node")
+    if (
+        subprocess.check_output([node, "-p", "Boolean(process.features.typescript)"], text=True).strip()
+        != "true"
+    ):
+        missing("running TypeScript needs Node 22.18 or later")
+    return node
+
+
+def _install(name, command, packages):
+    digest = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:8]
+    home = ROOT / ".cache" / "sdks" / f"{name}-{digest}"
+    if home.exists():
+        return home
+    home.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+        staged = Path(scratch, name)
+        staged.mkdir()
+        done = subprocess.run(
+            [*command, staged, *packages], cwd=staged, capture_output=True, text=True, timeout=900
+        )
+        if done.returncode:
+            missing(f"the SDKs could not be installed: {done.stderr[-500:]}")
+        try:
+            staged.rename(home)  # atomic, so nobody sees half an install
+        except OSError:
+            if not home.exists():  # otherwise another process got there first
+                raise
+    return home
