@@ -21,5 +21,5 @@ def on_page_content(html: str, **_: object) -> str:
 
 
 def on_post_build(config: MkDocsConfig) -> None:
-    for path in Path(config.site_dir).glob("recipes/*/examples/*.*"):
+    for path in Path(config.site_dir).glob("recipes/*/examples/**/*.*"):
         path.write_bytes(path.read_bytes().replace(PLACEHOLDER.encode(), last_day().encode()))

@@ -26,7 +26,7 @@ FIXED_EXPIRY = re.compile(r"""\buntil["']? *[=:] *["']?\d{4}-\d\d-\d\d""")
 REFUSED = re.compile(r"""\b(?:temperature|top_p|max_tokens)["']? *[=:]""")
 # These give the results of real models, which keep their names.
 RECORDED = {"docs/guides/nightly.md", "docs/reference/real-data.md", "docs/reference/recordings.md"}
-TEXT = {".md", ".py", ".ts", ".yml", ".sh", ".txt", ".json"}
+TEXT = {".md", ".py", ".ts", ".cjs", ".yml", ".sh", ".txt", ".json"}
 
 
 def files(*patterns):
@@ -46,7 +46,8 @@ def lines_with(pattern, paths):
 
 
 def published():
-    return files("README.md", "docs/**/*", "src/pytest_flakebook/**/*", "src/flakebook/display/snippets.py")
+    sources = ["src/pytest_flakebook/**/*", "src/typescript/**/*", "src/flakebook/display/snippets.py"]
+    return files("README.md", "docs/**/*", *sources)
 
 
 def test_nothing_to_copy_names_a_model():
@@ -58,8 +59,12 @@ def test_no_quarantine_ends_on_a_fixed_date():
     assert lines_with(FIXED_EXPIRY, published()) == []
 
 
+def test_the_site_fills_in_the_last_day():
+    assert "scripts/site/example_dates.py" in (ROOT / "mkdocs.yml").read_text()
+
+
 def test_no_example_sends_a_setting_that_newer_models_refuse():
-    assert lines_with(REFUSED, files("docs/recipes/*/examples/*")) == []
+    assert lines_with(REFUSED, files("docs/recipes/*/examples/**/*")) == []
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,12 @@ import sys
 from pathlib import Path
 
 import browsing
+import example_dates
 import lxml.html
 import nbformat
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from support import ROOT, program
+from support import RECIPES, ROOT, guides, program
 
 from flakebook.display import notebooks
 
@@ -26,8 +27,10 @@ PAGES = [
     ),
     *(f"notebooks/{name}/" for name in notebooks.sources()),
 ]
+DAY = re.compile(r'(?:(?<=until=")|(?<=until: "))\d{4}-\d\d-\d\d')
 SYMPTOMS = {
     "regression": "flake or regression",
+    "gate": "judge against main",
     "no_answer": "429 rate limit",
     "local_ci": "passes locally",
     "provider": "provider or my code",
@@ -160,8 +163,7 @@ def test_search_finds_each_guide_by_its_symptom(visit):
 
 @pytest.mark.parametrize("name", notebooks.sources())
 def test_the_copy_button_gives_exactly_the_tested_file(visit, name):
-    source = (ROOT / "docs/guides" / f"{name}.md").read_text()
-    files = [ROOT / "docs/recipes" / path for path in re.findall(r'--8<-- "([^":]+)"', source)]
+    files = guides.INCLUDE.findall(guides.GUIDES[name].read_text())
     with visit(f"guides/{name}/") as tab:
         tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
         tab.add_style_tag(content=".tabbed-block { display: block !important }")
@@ -171,14 +173,17 @@ def test_the_copy_button_gives_exactly_the_tested_file(visit, name):
             button.click()
             copied.append(tab.evaluate("navigator.clipboard.readText()").rstrip())
     assert len(copied) >= max(1, len(files))
-    assert [file.name for file in files if file.read_text().rstrip() not in copied] == []
+    # A quarantine's last day follows the reader's clock, which tests/recipes/test_ageing.py checks.
+    copied = [DAY.sub(example_dates.PLACEHOLDER, text) for text in copied]
+    assert [path for path in files if guides.recipe(path).rstrip() not in copied] == []
 
 
 def test_the_index_offers_every_recipe_for_download(site):
-    recipes = ROOT / "docs/recipes"
     links = lxml.html.parse(site / "recipes/index.html").xpath("//a[@download]/@href")
     files = [
-        path for path in [*recipes.glob("*.txt"), *recipes.glob("*/[a-z]*.*")] if path.name != "ruff.toml"
+        path for path in [*RECIPES.glob("*.txt"), *RECIPES.glob("*/[a-z]*.*")] if path.name != "ruff.toml"
     ]
-    assert sorted(links) == sorted(path.relative_to(recipes).as_posix() for path in files)
-    assert all((site / "recipes" / link).read_bytes() == (recipes / link).read_bytes() for link in links)
+    assert sorted(links) == sorted(
+        [*guides.built(), *(path.relative_to(RECIPES).as_posix() for path in files)]
+    )
+    assert all((site / "recipes" / link).read_text(encoding="utf-8") == guides.recipe(link) for link in links)
