@@ -5,7 +5,6 @@ Run it to refresh src/flakebook/_data/rerun_fixtures.json, which the hard_soft n
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -74,7 +73,7 @@ def measure(fault: str, repeat: str) -> dict[str, object]:
     env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "FAULT": fault, "REPEAT": repeat}
     reruns = ["-p", "pytest_rerunfailures", "--reruns=2"] if repeat == "test" else []
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copy(ROOT / "docs/recipes/python/retry_until.py", Path(folder, "conftest.py"))
+        Path(folder, "conftest.py").write_text("from pytest_flakebook.retry_until import *\n")
         Path(folder, "pytest.ini").write_text("[pytest]\n")
         Path(folder, "test_desk.py").write_text(SUITE)
         command = [sys.executable, "-m", "pytest", *reruns]
