@@ -11,7 +11,10 @@ import pandas as pd
 
 import flakebook as fb
 
+HEADINGS = "recognised | with the right cause | recognised, of those with a type | lookalikes blamed"
 LOOKALIKE = "not the provider"
+# A runner's report starts with the exception's type. The other messages are as an application showed them.
+TYPED = r"[\w.]*(?:Error|Exception|Timeout|Failed|Exhausted)(?: \[\w+\])?: "
 
 
 def judged() -> pd.DataFrame:
@@ -21,15 +24,16 @@ def judged() -> pd.DataFrame:
 
 
 def score(rows: pd.DataFrame) -> str:
-    """The cells of a table's row: providers' errors recognised, those with the right cause, and lookalikes blamed."""
+    """A row's cells under HEADINGS."""
     theirs, blamed = rows["cause"] != LOOKALIKE, rows["found"] != LOOKALIKE
-    cells = [blamed[theirs], (rows["found"] == rows["cause"])[theirs], blamed[~theirs]]
+    typed, right = rows["message"].str.match(TYPED), rows["found"] == rows["cause"]
+    cells = [blamed[theirs], right[theirs], blamed[theirs & typed], blamed[~theirs]]
     return " | ".join(f"{cell.sum()} of {len(cell)} ({cell.mean():.0%})" for cell in cells)
 
 
 if __name__ == "__main__":
     rows = judged()
-    print("sample | recognised | right cause | lookalikes blamed")
+    print("sample |", HEADINGS)
     for sample, part in rows.groupby("sample"):
         print(sample, "|", score(part))
     if "--wrong" in sys.argv:

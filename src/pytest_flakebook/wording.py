@@ -58,6 +58,7 @@ _CAUSE_NOTE = re.compile(r" \[(?:provider: ([a-z ]+)(?:, (\d{3}))?|not the provi
 # An apostrophe before a letter does not close a quotation, and one that was cut short runs to the end.
 QUOTED = re.compile(r"""(?<!\w)b?(?:'(?:[^'\\]|\\.|'(?=\w))*+'?|"(?:[^"\\]|\\.)*+"?|`[^`]*+`?)""")
 _SENTENCE = re.compile(r".(?![45]\d\d )\S*+ ")
+_BODY_KEY = re.compile(r"""['"]message['"]: ?\Z""")
 _PASSED_ON = re.compile(r"(?!assert\b|expected\b|expect\().*?(?:Error code: [45]\d\d - |_API_KEY\b)")
 
 
@@ -81,8 +82,7 @@ def read_wording(kind: str, text: str, *, status: int | None = None, client: boo
         return Reading(noted[1], status) if noted[1] in PROVIDER_CAUSES else Reading()
     if kind == "TypeError":
         text = text.strip('"')  # Anthropic's SDK quotes its own complaint about a missing key
-    # A model is free to talk of rate limits, so quoted sentences count only in what is plainly a client's error.
-    bare = QUOTED.sub(lambda quoted: "…" if _SENTENCE.match(quoted[0]) else quoted[0], text)
+    bare = QUOTED.sub(_unless_speech, text)
     if asserted and not _PASSED_ON.match(bare):
         return Reading()
     said = (f"{kind}: {bare}" if kind or not _typed(bare) else bare).lower()
@@ -99,6 +99,12 @@ def read_wording(kind: str, text: str, *, status: int | None = None, client: boo
     if cause == TOO_LONG:
         return Reading(None, status, too_long=True, client=client)
     return Reading(cause, status or (status_in(said) if cause else None), client=client)
+
+
+def _unless_speech(quoted: re.Match[str]) -> str:
+    """A model is free to talk of rate limits, so drop a quoted sentence, unless it is an error body's message."""
+    in_body = _BODY_KEY.search(quoted.string, max(quoted.start() - 11, 0), quoted.start())
+    return "…" if _SENTENCE.match(quoted[0]) and not in_body else quoted[0]
 
 
 def _typed(text: str) -> bool:

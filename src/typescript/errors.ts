@@ -39,6 +39,7 @@ const WORDING = (RULES.rules as Rule[]).map((rule) => ({
 const NOTE = / \[(?:provider: ([a-z ]+)(?:, (\d{3}))?|not the provider)\]$/;
 const QUOTED = /(?<!\w)b?(?:'(?:[^'\\]|\\.|'(?=\w))*'?|"(?:[^"\\]|\\.)*"?|`[^`]*`?)/g;
 const SENTENCE = /^.(?![45]\d\d )\S* /;
+const BODY_KEY = /['"]message['"]: ?$/;
 const PASSED_ON = /^(?!assert\b|expected\b|expect\().*?(?:Error code: [45]\d\d - |_API_KEY\b)/;
 
 /** The provider's error behind whatever was thrown. Undefined for a failure of the
@@ -108,9 +109,12 @@ export function readText(kind: string, text: string, known: Reading = {}): Readi
     return real ? { cause: noted[1], status: Number(noted[2]) || undefined } : {};
   }
   if (kind === "TypeError") text = text.replace(/^"|"$/g, "");
-  // A model is free to talk of rate limits, so quoted sentences count only in what is
-  // plainly a client's error.
-  const bare = text.replace(QUOTED, (quoted) => (SENTENCE.test(quoted) ? "…" : quoted));
+  // A model is free to talk of rate limits, so drop a quoted sentence, unless it is an
+  // error body's message.
+  const inBody = (at: number) => BODY_KEY.test(text.slice(Math.max(at - 11, 0), at));
+  const bare = text.replace(QUOTED, (quoted, at) =>
+    SENTENCE.test(quoted) && !inBody(at) ? "…" : quoted,
+  );
   if (asserted && !PASSED_ON.test(bare)) return {};
   const whole = (rest: string) =>
     (!kind && /^[\w.]*[A-Z]\w*: /.test(rest) ? rest : `${kind}: ${rest}`).toLowerCase();

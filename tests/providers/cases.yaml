@@ -99,6 +99,8 @@ server error:
   - 'mistralai.models.sdkerror.SDKError: API error occurred: Status 503. Body: {"message":"No capacity is left for this model."}'
   - "AI_RetryError: Failed after 3 attempts. Last error: Overloaded"
   - "ValueError: Ollama call failed with status code 500."
+  - "RuntimeError: {'error': {'message': 'The model is overloaded.'}}"
+  - "RuntimeError: Gemini gave no summary, status 503"
   - error: "HTTPError: no luck"
     fields: {status: 503, url: "http://gateway/v1/chat/completions"}
 
@@ -143,6 +145,8 @@ not the provider:
   # The model's words
   - "ValueError: unknown label 'Error code: 429, too many requests'"
   - "ValueError: 500 words is too many"
+  - "ValueError: {'reply': 'The model is overloaded.'}"
+  - "AssertionError: assert {'message': 'The model is overloaded.'} == {}"
   - "KeyError: 500"
   - "langchain_core.exceptions.OutputParserException: Invalid json output: The model is overloaded"
   - "pydantic_core.ValidationError: 1 validation error for Ticket\nlabel\n  Input should be 'a' [type=literal_error, input_value='rate_limit_error']"
@@ -159,6 +163,9 @@ not the provider:
   - "httpx.HTTPStatusError: Client error '429 Too Many Requests' for url 'https://api.github.com/search'"
   - 'github.GithubException.RateLimitExceededException: 403 {"message": "API rate limit exceeded"}'
   - "stripe.error.RateLimitError: Too many requests"
+  - "StripeRateLimitError: {'type': 'invalid_request_error', 'code': 'rate_limit'}"
+  - "APIError: {\"error\": {\"code\": 429, \"message\": \"No quota of service 'sheets.googleapis.com'\"}}"
+  - "OSError: no file at https://models.example/openai/whisper, status 503"
   - "AxiosError: Request failed with status code 503"
   - "botocore.exceptions.ClientError: An error occurred (ThrottlingException) when calling the PutItem operation: Rate exceeded"
   - "google.api_core.exceptions.ServiceUnavailable: 503 The datastore is unavailable"
