@@ -153,7 +153,7 @@ for passes, failures in reached:  # the list grows to every count that the gate 
         reached += [step for step in ((passes + 1, failures), (passes, failures + 1)) if step not in reached]
 axes.text(0.15, 0.75, "stop: fail", color=plots.ORANGE, weight="bold", transform=axes.transAxes)
 axes.text(0.70, 0.15, "stop: pass", color=plots.BLUE, weight="bold", transform=axes.transAxes)
-show.figure(picture, "The gate draws again only while the count stays on the grey dots")
+show.figure(picture, "The sequential gate draws again only on the grey dots")
 
 # %% [markdown]
 # The smaller the drop that must be caught, the more either rule costs.
@@ -171,7 +171,7 @@ show.table(
         "Catch a drop to": "{broken_pass:%}",
         "Smallest vote": "{k} of {n}",
         "Vote's calls": "{healthy_calls:.1f}",
-        "Gate's calls": "{gate:.1f}",
+        "Sequential gate's calls": "{gate:.1f}",
     },
 )
 

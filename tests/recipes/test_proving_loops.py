@@ -8,7 +8,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from support import ROOT, program, vitest
+from support import ROOT, jest, program, vitest
 from support.repository import Repo
 
 RUNS = 3
@@ -69,3 +69,12 @@ def test_vitest_does_the_same_and_turns_off_the_configured_retries(tmp_path):
     project.write("vitest.config.ts", "export default { test: { retry: 2, testTimeout: 60_000 } };")
     assert runs_made("Vitest", tmp_path, FAIL_AT="2", npm_config_offline="true") == 2
     assert runs_made("Vitest", tmp_path, FAIL_AT="0", npm_config_offline="true") == RUNS
+
+
+@pytest.mark.slow
+def test_jest_does_the_same(tmp_path):
+    project = jest.Project(tmp_path, "30")
+    (tmp_path / "node_modules/.bin").symlink_to(project.modules / ".bin")
+    project.write("triage.test.ts", VITEST.replace('"vitest"', '"@jest/globals"'))
+    assert runs_made("Jest", tmp_path, FAIL_AT="2", npm_config_offline="true") == 2
+    assert runs_made("Jest", tmp_path, FAIL_AT="0", npm_config_offline="true") == RUNS
