@@ -3,7 +3,12 @@ site_description: A guide to flaky tests that call a model
 site_url: !ENV [SITE_URL, ""]
 strict: true
 watch: [notebooks, src]
-hooks: [scripts/site/site_hook.py, scripts/site/notebook_pages.py, scripts/site/sql_tabs.py, scripts/site/sample_report.py]
+hooks:
+  - scripts/site/site_hook.py
+  - scripts/site/notebook_pages.py
+  - scripts/site/sql_tabs.py
+  - scripts/site/sample_report.py
+  - scripts/site/example_dates.py
 exclude_docs: |
   __pycache__/
   ruff.toml

@@ -1,4 +1,4 @@
-"""The mkdocs hook: run each notebook once, publish it, and splice its outputs into the guides.
+"""The mkdocs hook: run each notebook once, publish it, splice its outputs into the guides, and add the downloads.
 
 `{{ retries.curve }}` is the output of the cell labelled `curve` in notebooks/retries.py, and
 `{{ retries.curve.rate }}` is the value called `rate` in that output.
@@ -13,6 +13,8 @@ from pathlib import Path
 
 import lxml.html
 import nbformat
+import python_downloads
+import typescript_downloads
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import PluginError
 from mkdocs.plugins import event_priority
@@ -23,8 +25,8 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from flakebook.display import notebooks
 from flakebook import formatting
+from flakebook.display import notebooks
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{\{ *([\w.-]+) *\}\}")  # GitHub's ${{ }} is left alone
 TOKEN = re.compile(r"<p>FBOUTPUT(\d+)X</p>|FBOUTPUT(\d+)X")
@@ -50,6 +52,9 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         )
     styles = Path(notebooks.__file__).parent / "outputs.css"
     files.append(File.generated(config, "assets/outputs.css", abs_src_path=str(styles)))
+    for language, maker in [("python", python_downloads), ("typescript", typescript_downloads)]:
+        for name, text in maker.downloads().items():
+            files.append(File.generated(config, f"recipes/{language}/{name}", content=text))
     return files
 
 

@@ -2,6 +2,8 @@
 
 from types import ModuleType
 
+import pytest
+
 # Names that every release of a recipe defines, and that nothing else is likely to define together.
 SIGNS = {
     "k_of_n": ("VoteLost", "NoVerdict", "Vote"),
@@ -39,3 +41,7 @@ def copied_in(plugin: object) -> set[str]:
             if home.get("__package__") != "pytest_flakebook" and all(sign in home for sign in SIGNS[recipe]):
                 found.add(recipe)
     return found
+
+
+def copies(manager: pytest.PytestPluginManager) -> set[str]:
+    return {recipe for plugin in manager.get_plugins() for recipe in copied_in(plugin)}

@@ -63,10 +63,6 @@ def call_within(call: Callable[[], Any] | Awaitable[Any], *, seconds: float) -> 
     return await_within(result, seconds) if inspect.isawaitable(result) else result
 
 
-# In a file that properties.py was pasted into first, the name stays with its check.
-within = globals().get("within", call_within)
-
-
 @pytest.fixture
 def deadline() -> Callable[..., Any]:
     """`deadline(call, seconds=30)` returns what `call` returns, or raises in time."""

@@ -18,8 +18,8 @@ import pytest
 
 from pytest_flakebook.alarms import HAS_ALARM
 from pytest_flakebook.errors import ProviderError
-from pytest_flakebook.internals import require_pytest
 from pytest_flakebook.loop import draw_with
+from pytest_flakebook.markers import VOTE_USAGE
 from pytest_flakebook.outages import provider_error
 from pytest_flakebook.policy import Policy, Tally, Verdict
 
@@ -90,12 +90,10 @@ def read_vote(item: pytest.Item) -> Vote | None:
 
 @pytest.hookimpl(specname="pytest_configure")
 def pytest_configure_votes(config: pytest.Config) -> None:
-    usage = "k_of_n(k, n, timeout=None, redraws=2, after_failure=False)"
-    config.addinivalue_line("markers", f"{usage}: pass if k of n draws pass")
+    config.addinivalue_line("markers", VOTE_USAGE)
 
 
 @pytest.hookimpl(specname="pytest_collection_finish")
 def pytest_start_votes(session: pytest.Session) -> None:
     if any(item.get_closest_marker("k_of_n") for item in session.items):
-        require_pytest()
         draw_with(session.config, read_vote)

@@ -159,7 +159,10 @@ class Draws:
         cause = problem.error if problem else error
         outcome = outcome_of(error, no_answer=bool(problem) or broken)
         record_end(self.item, outcome, cause, drawn.call.duration, trial=trial)
-        if is_skip(error) or is_xfail(error) or (broken and not problem and not policy.counts_broken_setup):
+        if is_skip(error) or is_xfail(error):
+            self.verdict = policy.after_skip(tally) if tally.failures else None
+            return self.conclude(self.verdict, drawn) if self.verdict else drawn
+        if broken and not problem and not policy.counts_broken_setup:
             return drawn
         if cause:
             headline = describe(cause).partition("\n")[0][:2000]
@@ -185,7 +188,8 @@ class Draws:
 
         def end() -> None:
             if verdict.outcome != "pass":
-                raise (VoteLost if verdict.outcome == "fail" else NoVerdict)(text, pytrace=False)
+                kind: Any = VoteLost if verdict.outcome == "fail" else NoVerdict
+                raise kind(text, pytrace=False)
 
         # pytest shows an error, rather than a failure, only outside the call phase.
         result = self.phase("setup" if verdict.outcome == "no verdict" else "call", end)

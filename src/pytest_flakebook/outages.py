@@ -1,8 +1,6 @@
 """Whether a draw got no answer to judge."""
 
-from pytest_flakebook.errors import OWN_ERRORS, ProviderError, classify, rejected
-
-PROVIDER = TRANSIENT = OWN_ERRORS  # its names in earlier releases
+from pytest_flakebook.errors import ProviderError, classify, rejected
 
 
 def class_names(error: BaseException | None) -> set[str]:

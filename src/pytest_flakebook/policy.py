@@ -50,6 +50,10 @@ class Policy:
         """Asked after each provider error: a verdict, or the seconds to wait before a redraw."""
         return Verdict("no verdict", f"no verdict because of {type(problem.error).__name__}")
 
+    def after_skip(self, tally: Tally) -> Verdict | None:
+        """Asked when a draw skips, or calls `pytest.xfail`, after a failure. None lets the skip stand."""
+        return None
+
     def provider_error(self, error: BaseException) -> ProviderError | None:
         """Why this draw got no answer, or None if it counts as a failure."""
         return provider_error(error)

@@ -15,6 +15,7 @@ from collections.abc import Generator
 import pytest
 
 from pytest_flakebook.errors import classify, describe
+from pytest_flakebook.markers import LIVE_USAGE
 from pytest_flakebook.outages import provider_error
 from pytest_flakebook.sharing import SharedFolder
 
@@ -50,7 +51,7 @@ def permanent_cause(error: Exception) -> str | None:
     return PLAIN_CAUSES.get(problem.cause) or PERMANENT.get(problem.status or 0, problem.cause)
 
 
-def check() -> tuple[str, str]:
+def check_provider() -> tuple[str, str]:
     """One of "ready", "transient", "no key" and "permanent", and the reason."""
     key = os.environ.get(KEY, "").strip()  # a withheld secret arrives empty
     if not key:
@@ -76,7 +77,7 @@ class PreflightRun:
         patience = time.monotonic() + (0 if self.folder.claim("asking") else PATIENCE_S)
         while (text := self.folder.read("result")) is None:
             if time.monotonic() >= patience:
-                self.folder.write("result", json.dumps(check()))
+                self.folder.write("result", json.dumps(check_provider()))
             else:
                 time.sleep(0.05)
         return list(json.loads(text))
@@ -124,5 +125,5 @@ class Preflight(pytest.Item):
 
 @pytest.hookimpl(specname="pytest_configure")
 def pytest_configure_preflight(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "live: calls a real model")
+    config.addinivalue_line("markers", LIVE_USAGE)
     config.pluginmanager.register(PreflightRun(config), f"{__name__}:preflight")

@@ -14,6 +14,7 @@ from typing import Any
 
 import pytest
 
+from pytest_flakebook.markers import QUARANTINE_USAGE
 from pytest_flakebook.outages import class_names
 from pytest_flakebook.recorder import amend, is_looped, records, watch
 
@@ -143,5 +144,4 @@ def pytest_summarise_quarantine(terminalreporter: "pytest.TerminalReporter", con
 
 @pytest.hookimpl(specname="pytest_configure")
 def pytest_configure_quarantine(config: pytest.Config) -> None:
-    usage = "quarantine(reason, owner, until, ticket=None)"
-    config.addinivalue_line("markers", f"{usage}: run the test, but do not block")
+    config.addinivalue_line("markers", QUARANTINE_USAGE)

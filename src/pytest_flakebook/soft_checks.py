@@ -68,7 +68,7 @@ def as_reports(check: str, draws: list[dict[str, Any]]) -> list[pytest.TestRepor
     return [call, teardown]
 
 
-@pytest.hookimpl(specname="pytest_sessionstart")
+@pytest.hookimpl(specname="pytest_configure")
 def pytest_forget_soft_checks() -> None:
     CHECKS.clear()  # one process may run pytest more than once
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import pytest
 
+from pytest_flakebook.markers import SUITE_GATE_USAGE
 from pytest_flakebook.recorder import WATCHED, amend, failure_of, is_looped, start_recorder, watch
 
 FALSE_ALARM = 0.01
@@ -122,16 +123,14 @@ class SuiteGate:
 
 @pytest.hookimpl(specname="pytest_addoption")
 def pytest_add_suite_gate_flag(parser: pytest.Parser) -> None:
-    # The installed plugin leaves the short name free for a pasted copy, and translates it where there is none.
-    flag = "--flakebook-gate-learn" if __package__ == "pytest_flakebook" else "--gate-learn"
-    parser.addoption(
-        flag, dest="flakebook_gate_learn", action="store_true", help=f"add this run to {BASELINE}"
-    )
+    if __package__ != "pytest_flakebook":  # the installed plugin has declared it
+        about = f"add this run to {BASELINE}"
+        parser.addoption("--gate-learn", dest="flakebook_gate_learn", action="store_true", help=about)
 
 
 @pytest.hookimpl(specname="pytest_configure")
 def pytest_configure_suite_gate(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "suite_gate: judged with the suite, not alone")
+    config.addinivalue_line("markers", SUITE_GATE_USAGE)
     if config.getoption("flakebook_gate_learn", False) or (config.rootpath / BASELINE).exists():
         start_recorder(config)
         config.pluginmanager.register(SuiteGate(config), f"{__name__}:suite-gate")

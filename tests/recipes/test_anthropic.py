@@ -1,12 +1,11 @@
 """Retries, votes and the preflight, with Anthropic's real SDKs for Python and TypeScript."""
 
 import json
-import runpy
 
 import pytest
 from anthropic import Anthropic
-from support import RECIPES, vitest
-from support.project import Project
+from support import vitest
+from support.project import Project, recipe_names
 from support.provider import DROP, HANG, SPEND_LIMIT, BrokenStream, Fault, Provider
 
 import flakebook as fb
@@ -141,7 +140,7 @@ def test_the_preflight_edited_as_it_asks(monkeypatch, step, state, cause):
         with Anthropic(max_retries=0, timeout=0.1 if step is HANG else 500) as client:
             client.messages.create(model="any", max_tokens=9, messages=[])
 
-    check = runpy.run_path(str(RECIPES / "python/preflight.py"))["check"]
+    check = recipe_names("preflight")["check"]
     check.__globals__.update(KEY="ANTHROPIC_API_KEY", ask=ask)
     with Provider([step]) as provider:
         for key, value in provider.anthropic_env.items():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import RECIPES
 from support.histories import written
-from support.project import PYTESTS, Project
+from support.project import WAYS, Project, recipe_names
 
 import flakebook as fb
 from flakebook.analysis.runs import reds
@@ -35,10 +35,10 @@ def test_wrong(): pytest.fail("wrong")
 """
 
 
-def gated(folder, version="current", ids=tuple(f"test_eval[{n}]" for n in range(20)), tests=EVALS):
+def gated(folder, way=("current", False), ids=tuple(f"test_eval[{n}]" for n in range(20)), tests=EVALS):
     baseline = json.dumps({f"test_it.py::{name}": [5, 50] for name in ids})
     return (
-        Project(folder, version)
+        Project(folder, *way)
         .paste("suite_gate")
         .write("test_it.py", tests)
         .write("suite-gate.json", baseline)
@@ -46,10 +46,10 @@ def gated(folder, version="current", ids=tuple(f"test_eval[{n}]" for n in range(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", PYTESTS)
+@pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize(("wrong", "code"), [(6, 0), (7, 1)])
-def test_the_count_decides_and_the_history_keeps_the_truth(tmp_path, version, wrong, code):
-    result = gated(tmp_path, version).run(env={"WRONG": str(wrong)})
+def test_the_count_decides_and_the_history_keeps_the_truth(tmp_path, way, wrong, code):
+    result = gated(tmp_path, way).run(env={"WRONG": str(wrong)})
     assert result.code == code, result.output
     assert f"suite gate: {wrong} of 20 failed; chance explains up to 6" in result.output
     history = fb.load(result.report)
@@ -60,7 +60,7 @@ def test_the_count_decides_and_the_history_keeps_the_truth(tmp_path, version, wr
 
 @pytest.mark.slow
 def test_xdist_gives_one_verdict(tmp_path):
-    result = gated(tmp_path).run("-n2", "-v", plugins=["xdist"], env={"WRONG": "7"})
+    result = gated(tmp_path, ("current", True)).run("-n2", "-v", plugins=["xdist"], env={"WRONG": "7"})
     assert (result.code, result["suite_gate"].verdict) == (1, "failed")
     assert "7 of 20 failed" in result["suite_gate"].text
 
@@ -74,9 +74,12 @@ def test_only_wrong_answers_of_listed_tests_are_excused(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_example_learns_a_baseline(tmp_path):
+@pytest.mark.parametrize("plugin", [False, True])
+def test_the_example_learns_a_baseline(tmp_path, plugin):
     project = (
-        Project(tmp_path).plug("suite_gate", "retry_transient").paste("examples/test_evals", "test_evals.py")
+        Project(tmp_path, plugin=plugin)
+        .plug("suite_gate", "retry_transient")
+        .paste("examples/test_evals", "test_evals.py")
     )
     project.write("desk.py", "ask = str\ndef queue_for(reply): return 'billing'")
     assert [project.run("--gate-learn").code for _ in range(2)] == [0, 0]
@@ -108,7 +111,7 @@ def test_a_damaged_baseline_is_named_and_kept(tmp_path):
 
 
 def test_the_recipe_agrees_with_the_package():
-    allowance = runpy.run_path(RECIPES / "python" / "suite_gate.py")["allowance"]
+    allowance = recipe_names("suite_gate")["allowance"]
     for rates in [[0.0], [1.0], [0.1, 0.1], *np.random.default_rng(0).beta(0.3, 3, (30, 80))]:
         assert allowance(list(rates)) == budget.allowance(fail_rates=rates, false_alarm=0.01)
 

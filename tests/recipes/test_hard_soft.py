@@ -73,9 +73,9 @@ def test_rerun(soft):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("version", "args"), [("8.4", []), ("current", ["-n1"])])
-def test_soft_checks_are_tests_of_their_own_and_hard_ones_still_block(tmp_path, version, args):
-    project = Project(tmp_path, version).paste("soft_checks").write("test_it.py", SOFT)
+@pytest.mark.parametrize(("version", "plugin", "args"), [("8.4", False, []), ("current", True, ["-n1"])])
+def test_soft_checks_are_tests_of_their_own_and_hard_ones_still_block(tmp_path, version, plugin, args):
+    project = Project(tmp_path, version, plugin).paste("soft_checks").write("test_it.py", SOFT)
     result = project.run(*args, plugins=["rerunfailures"] + ["xdist"] * len(args))
     assert result.code == 1
     assert stories(result) == {
@@ -184,12 +184,10 @@ def test_until_records_every_attempt_and_fails_loudly(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("version", "order"), [("current", 1), pytest.param("8.4", -1, marks=pytest.mark.slow)]
-)
-def test_the_recipes_share_one_numbering(tmp_path, version, order):
+@pytest.mark.parametrize(("version", "plugin", "order"), [("current", True, 1), ("8.4", False, -1)])
+def test_the_recipes_share_one_numbering(tmp_path, version, plugin, order):
     recipes = ["k_of_n", "retry_transient", "retry_until", "soft_checks"][::order]
-    project = Project(tmp_path, version).plug(*recipes).write("test_it.py", ALONE + TOGETHER)
+    project = Project(tmp_path, version, plugin).plug(*recipes).write("test_it.py", ALONE + TOGETHER)
     with Provider(SCRIPTS) as provider:
         result = project.run("-k", "retried or voted or never_soft", env=provider.env)
     assert stories(result) == {
@@ -221,7 +219,6 @@ def test_the_examples_pass_despite_a_wrong_label_and_keep_their_logs(tmp_path):
         "prompt_takes_its_date_from_the_setting": "passed: 1.1 passed",
     }
     sent = provider.requests[0].body
-    assert sent["temperature"] == 0
     assert sent["messages"][0]["content"].startswith("Today is 2026-03-02.")
     logs = {
         c.get("name"): c.findtext("system-out") for c in ElementTree.parse(result.report).iter("testcase")

@@ -1,8 +1,8 @@
 import itertools
 
 import pytest
-from support.project import PYTESTS, Project
-from support.provider import DROP, NO_QUOTA, Fault, Provider
+from support.project import WAYS, Project
+from support.provider import DROP, MODEL, NO_QUOTA, Fault, Provider
 
 import flakebook as fb
 
@@ -10,7 +10,7 @@ PRELUDE = """
 import asyncio, collections, itertools, sys, time, unittest
 import pytest
 
-(sys.modules.get("k_of_n") or sys.modules["conftest"]).PAUSE_S = 0
+next(filter(None, map(sys.modules.get, ["pytest_flakebook.k_of_n", "k_of_n", "conftest"]))).PAUSE_S = 0
 vote = pytest.mark.k_of_n(k=2, n=3)
 calls = collections.Counter()
 
@@ -178,14 +178,14 @@ def make_suite(project):
     return project.write("test_a.py", PRELUDE + SUITE + bad).write("test_z.py", PRELUDE + LAST)
 
 
-@pytest.fixture(scope="module", params=PYTESTS)
-def version(request):
+@pytest.fixture(scope="module", params=WAYS)
+def way(request):
     return request.param
 
 
 @pytest.fixture(scope="module")
-def project(version, tmp_path_factory):
-    return make_suite(Project(tmp_path_factory.mktemp("vote"), version).paste("k_of_n"))
+def project(way, tmp_path_factory):
+    return make_suite(Project(tmp_path_factory.mktemp("vote"), *way).paste("k_of_n"))
 
 
 @pytest.fixture(scope="module")
@@ -193,7 +193,8 @@ def result(project):
     return project.run(plugins=["asyncio", "timeout", "rerunfailures"])
 
 
-def test_the_run_is_red_and_on_the_pytest_asked_for(result, version):
+def test_the_run_is_red_and_on_the_pytest_asked_for(result, way):
+    version, _ = way
     assert result.code == 1, result.output
     assert f"pytest-{pytest.__version__ if version == 'current' else version}" in result.output
     assert "warnings summary" not in result.output
@@ -271,8 +272,8 @@ def test_wider_fixtures_are_kept_on_the_last_test(project, result):
 
 
 @pytest.mark.slow
-def test_by_name_under_xdist_and_reruns_nothing_changes(result, version, tmp_path):
-    project = make_suite(Project(tmp_path, version).plug("k_of_n"))
+def test_by_name_under_xdist_and_reruns_nothing_changes(result, way, tmp_path):
+    project = make_suite(Project(tmp_path, *way).plug("k_of_n"))
     plugins = ["asyncio", "timeout", "rerunfailures", "xdist"]
     parallel = project.run("-n2", "--reruns=1", "-k", "not pytest_timeout", plugins=plugins)
     for name, case in result.cases.items():
@@ -281,13 +282,13 @@ def test_by_name_under_xdist_and_reruns_nothing_changes(result, version, tmp_pat
 
 
 @pytest.mark.slow
-def test_provider_errors_are_not_votes(version, tmp_path):
+def test_provider_errors_are_not_votes(way, tmp_path):
     scripts = {
         "blips": [Fault(429), DROP, "billing", Fault(500), "shipping", "billing"],
         "outage": ["billing", Fault(503)],
         "key": [Fault(401)],
         "quota": [NO_QUOTA],
-        "gpt-4.1-mini": ["billing", "account", "Billing", "billing"],
+        MODEL: ["billing", "account", "Billing", "billing"],
     }
     suite = f"""
 from openai import OpenAI
@@ -298,7 +299,7 @@ def test_ask(model):
     reply = OpenAI(max_retries=0).chat.completions.create(model=model, messages=[])
     assert reply.choices[0].message.content == "billing"
 """
-    project = Project(tmp_path, version).paste("k_of_n").write("test_ask.py", PRELUDE + suite)
+    project = Project(tmp_path, *way).paste("k_of_n").write("test_ask.py", PRELUDE + suite)
     project.paste("examples/test_vote", to="tests/test_triage.py")
     with Provider(scripts) as provider:
         result = project.run("--tb=native", env=provider.env)
@@ -315,8 +316,8 @@ def test_ask(model):
     assert len(provider.requests) == sum(len(case.draws) for case in result.cases.values())
 
 
-def test_a_plugin_can_excuse_a_lost_vote_like_any_failed_call(version, tmp_path):
-    project = Project(tmp_path, version).paste("k_of_n")
+def test_a_plugin_can_excuse_a_lost_vote_like_any_failed_call(way, tmp_path):
+    project = Project(tmp_path, *way).paste("k_of_n")
     project.write(
         "excuse.py",
         """

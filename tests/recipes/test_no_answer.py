@@ -1,12 +1,11 @@
 """The preflight, the limiter and the deadline. Times are only ever bounded from below, so load cannot fail a test."""
 
 import contextlib
-import runpy
 import time
 
 import pytest
 from support import RECIPES
-from support.project import PYTESTS, Project
+from support.project import WAYS, Project, recipe_names
 from support.provider import DROP, HANG, NO_QUOTA, BrokenStream, Fault, Handler, Provider
 
 import flakebook as fb
@@ -32,9 +31,9 @@ def cause(message):
     return fb.provider_cause(next(iter(fb.signatures([message]))))
 
 
-@pytest.fixture
-def suite(tmp_path):
-    return Project(tmp_path).paste("preflight").write("test_desk.py", SUITE)
+@pytest.fixture(params=WAYS)
+def suite(request, tmp_path):
+    return Project(tmp_path, *request.param).paste("preflight").write("test_desk.py", SUITE)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +43,7 @@ def suite(tmp_path):
         (Fault(401, error=("x", "invalid_api_key", "Wrong: test-key")), "permanent", "bad key", "bad key"),
         (NO_QUOTA, "permanent", "no credit", "quota"),
         (Fault(404), "permanent", "unknown model", "retired model"),
-        (Fault(403, error=("x", None, "Not for you")), "permanent", "no access", None),
+        (Fault(403, error=("x", None, "Not for you")), "permanent", "no access", "bad key"),
         (Fault(400), "permanent", "bad request", None),
         (Fault(429), "transient", "transient error", "rate limit"),
         (Fault(503), "transient", "transient error", "server error"),
@@ -55,7 +54,7 @@ def test_preflight_tells_permanent_from_transient(monkeypatch, step, state, name
     with Provider([step]) as provider:
         for key, value in provider.env.items():
             monkeypatch.setenv(key, value)
-        found, reason = runpy.run_path(str(RECIPES / "python/preflight.py"))["check"]()
+        found, reason = recipe_names("preflight")["check"]()
     assert (found, reason.partition(":")[0], len(provider.requests)) == (state, name, 1)
     assert "test-key" not in reason
     assert cause(f"Failed: {reason}") == reported
@@ -73,9 +72,7 @@ def test_a_permanent_error_fails_once_under_xdist_even_where_the_key_is_optional
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", PYTESTS)
-def test_a_missing_key_is_a_visible_skip_on_a_fork_and_a_failure_on_main(suite, version):
-    suite.pytest = version
+def test_a_missing_key_is_a_visible_skip_on_a_fork_and_a_failure_on_main(suite):
     with Provider(["OK"]) as provider:
         env = provider.env | {"OPENAI_API_KEY": "", "GITHUB_ACTIONS": "true"}
         fork = suite.run(env=env | {"MODEL_KEY_OPTIONAL": "true"})

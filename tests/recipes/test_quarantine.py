@@ -102,9 +102,9 @@ def loaded(result):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("version", "args"), [("8.4", []), ("current", ["-n2"])])
-def test_failures_are_shown_and_recorded_but_do_not_block(tmp_path, version, args):
-    project = Project(tmp_path, version).paste("quarantine").write("test_a.py", HEAD + EXCUSED)
+@pytest.mark.parametrize(("version", "plugin", "args"), [("8.4", False, []), ("current", True, ["-n2"])])
+def test_failures_are_shown_and_recorded_but_do_not_block(tmp_path, version, plugin, args):
+    project = Project(tmp_path, version, plugin).paste("quarantine").write("test_a.py", HEAD + EXCUSED)
     result = project.run(*args, plugins=["xdist", "timeout", "rerunfailures"])
     assert result.code == 0, result.output
     assert "failed  test_a.py::test_fails: drifts (triage-team, until 9999-12-31, DESK-1)" in result.output
@@ -131,8 +131,8 @@ def test_broken_imports_and_fixtures_still_block(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("version", "args"), [("8.4", []), ("current", ["-n2"])])
-def test_a_bad_list_fails_the_run_even_when_deselected(tmp_path, version, args):
+@pytest.mark.parametrize(("version", "plugin", "args"), [("8.4", False, []), ("current", True, ["-n2"])])
+def test_a_bad_list_fails_the_run_even_when_deselected(tmp_path, version, plugin, args):
     bad = {
         "reason=None": "needs reason=",
         "owner=' '": "needs owner=",
@@ -142,7 +142,7 @@ def test_a_bad_list_fails_the_run_even_when_deselected(tmp_path, version, args):
         "tiket='x'": "takes only",
     }
     tests = "".join(f"@q({fields})\ndef test_{i}(): pass\n" for i, fields in enumerate([*bad, *[""] * 5]))
-    project = Project(tmp_path, version).paste("quarantine")
+    project = Project(tmp_path, version, plugin).paste("quarantine")
     project.write("test_a.py", HEAD + tests + "def test_ordinary(): pass")
     result = project.run("-m", "not quarantine", *args, plugins=["xdist"])
     assert result.code == 1, result.output
@@ -155,10 +155,10 @@ def test_a_bad_list_fails_the_run_even_when_deselected(tmp_path, version, args):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("version", "step"), [("current", 1), pytest.param("8.4", -1, marks=pytest.mark.slow)]
+    ("version", "plugin", "step"), [("current", True, 1), ("current", False, 1), ("8.4", False, -1)]
 )
-def test_quarantine_votes_and_retries_work_together(tmp_path, version, step):
-    project = Project(tmp_path, version).plug(*["quarantine", "k_of_n", "retry_transient"][::step])
+def test_quarantine_votes_and_retries_work_together(tmp_path, version, plugin, step):
+    project = Project(tmp_path, version, plugin).plug(*["quarantine", "k_of_n", "retry_transient"][::step])
     scripts = {
         "won": [Fault(429), "shipping", "billing"],
         "lost": ["billing", Fault(503), "shipping"],
@@ -203,7 +203,7 @@ def test_the_workflow_on_the_example(tmp_path):
     assert run_job(project, "nightly") == [pytest.ExitCode.NO_TESTS_COLLECTED]
 
     example = (RECIPES / "python" / "examples" / "test_quarantine.py").read_text("utf-8")
-    project.write("test_triage.py", re.sub(r"\d{4}-\d\d-\d\d", "9999-12-31", example))
+    project.write("test_triage.py", example.replace("IN-THREE-WEEKS", "9999-12-31"))
     assert run_job(project, "required") == [0]
     assert list(fb.load(tmp_path / "reports").attempts["test"]) == ["test_a::test_ordinary"]
     with Provider(["billing", "shipping", Fault(401)]) as provider:

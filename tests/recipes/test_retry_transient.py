@@ -4,8 +4,8 @@ from email.utils import formatdate
 
 import pytest
 from openai import OpenAI
-from support.project import PYTESTS, Project
-from support.provider import DROP, HANG, NO_QUOTA, BrokenStream, Fault, Provider, ToolCall
+from support.project import WAYS, Project
+from support.provider import DROP, HANG, MODEL, NO_QUOTA, BrokenStream, Fault, Provider, ToolCall
 
 import flakebook as fb
 
@@ -45,7 +45,7 @@ SCRIPTS = {f"{kind}-{name}": case[0] for name, case in CASES.items() for kind in
         "billing",
     ],
     "excused": [Fault(500), "account"],
-    "gpt-4.1-mini": [Fault(429), "billing"],
+    MODEL: [Fault(429), "billing"],
 }
 
 PRELUDE = """
@@ -114,9 +114,9 @@ def test_without_retry(): ...
 """
 
 
-@pytest.fixture(scope="module", params=PYTESTS)
+@pytest.fixture(scope="module", params=WAYS)
 def project(request, tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("retry"), request.param).paste("retry_transient")
+    project = Project(tmp_path_factory.mktemp("retry"), *request.param).paste("retry_transient")
     return project.write("test_a.py", PRELUDE + SUITE).paste("examples/test_retry", "tests/test_triage.py")
 
 
@@ -194,7 +194,9 @@ def test_vote(retry):
 def test_rerun(retry):
     assert label(retry(lambda: ask("rerun"), wait=0)) == "billing"
 """
-    both = Project(tmp_path_factory.mktemp("both"), project.pytest).plug("k_of_n", "retry_transient")
+    both = Project(tmp_path_factory.mktemp("both"), project.pytest, project.stands_in).plug(
+        "k_of_n", "retry_transient"
+    )
     both.write("test_a.py", PRELUDE + suite)
     down = Fault(500)
     scripts = {

@@ -1,19 +1,10 @@
-import json
-import runpy
-import shutil
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
-from lxml import etree
-from support.project import Project
+from support.project import WAYS, Project, recipe_names
 
 import flakebook as fb
 from flakebook.arithmetic import voting
 
-RECIPES = Path(__file__).parents[2] / "docs" / "recipes" / "python"
 GATE = voting.sequential(healthy_pass=0.9, broken_pass=0.5, false_alarm=0.01, miss=0.05)
 SCRIPTS = (np.random.default_rng(0).random((60, GATE.max_calls)) < 0.72).tolist()
 SUITE = f"""
@@ -35,34 +26,20 @@ def test_returns(gate):
 """
 
 
-@pytest.fixture(scope="module")
-def results(tmp_path_factory):
+@pytest.fixture(scope="module", params=WAYS)
+def results(request, tmp_path_factory):
     """Each test's (failure message, draw outcomes), from a real pytest run in an empty project."""
-    project = tmp_path_factory.mktemp("gate")
-    shutil.copy(RECIPES / "sequential_gate.py", project / "conftest.py")
-    shutil.copy(RECIPES / "examples" / "test_gate.py", project)
-    (project / "triage.py").write_text("def classify(ticket): return 'billing'")
-    (project / "test_suite.py").write_text(SUITE)
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "--disable-plugin-autoload",
-        "--tb=line",
-        "--junitxml=junit.xml",
-    ]
-    subprocess.run(command, cwd=project, capture_output=True, check=False)
+    project = Project(tmp_path_factory.mktemp("gate"), *request.param).paste("sequential_gate")
+    project.paste("examples/test_gate", to="test_gate.py").write("test_suite.py", SUITE)
+    result = project.write("triage.py", "def classify(ticket): return 'billing'").run("--tb=line")
     return {
-        case.get("name"): (
-            case.xpath("string(failure/@message)"),
-            [json.loads(value)["outcome"] for value in case.xpath(".//property/@value")],
-        )
-        for case in etree.parse(project / "junit.xml").iter("testcase")
+        name: (case.text.partition("\n")[0], [draw["outcome"] for draw in case.draws])
+        for name, case in result.cases.items()
     }
 
 
 def test_the_pasted_rule_is_the_packages():
-    assert runpy.run_path(str(RECIPES / "sequential_gate.py"))["RULE"] == GATE.table()
+    assert recipe_names("sequential_gate")["RULE"] == GATE.table()
 
 
 def test_it_stops_where_the_package_does(results):
@@ -109,8 +86,9 @@ def test_quarantined(gate, retry):
 """
 
 
-def test_each_draw_is_one_trial_beside_retries_a_second_gate_and_a_quarantine(tmp_path):
-    project = Project(tmp_path).plug("sequential_gate", "retry_transient", "quarantine")
+@pytest.mark.parametrize("way", WAYS)
+def test_each_draw_is_one_trial_beside_retries_a_second_gate_and_a_quarantine(tmp_path, way):
+    project = Project(tmp_path, *way).plug("sequential_gate", "retry_transient", "quarantine")
     result = project.write("test_a.py", TOGETHER).run()
     assert result.code == 0, result.output
     rows = fb.load(result.report).attempts

@@ -7,21 +7,51 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import zipfile
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
 from pytest import mark, param
+from python_downloads import DOWNLOADS, download
 
 from support import PROVIDERS, RECIPES, ROOT, missing
 
 PYTESTS = ["current", param("8.4", marks=mark.slow)]
+# Which pytest, and whether the plugin stands in for the downloads.
+WAYS = [
+    param(("current", True), id="plugin"),
+    param(("current", False), id="download", marks=mark.slow),
+    param(("8.4", True), id="plugin-8.4", marks=mark.slow),
+]
 PLUGINS = {
     "asyncio": "pytest_asyncio.plugin",
+    "flakebook": "pytest_flakebook.plugin",
     "rerunfailures": "pytest_rerunfailures",
     "timeout": "pytest_timeout",
     "xdist": "xdist.plugin",
 }
+
+
+@cache
+def recipe_text(recipe):
+    """What the site serves as recipes/python/<recipe>.py."""
+    if recipe in DOWNLOADS:
+        return download(recipe)
+    return (RECIPES / "python" / f"{recipe}.py").read_text(encoding="utf-8")
+
+
+def released_text(recipe, release="0a3d9b4"):
+    archive = ROOT / "tests" / "released" / release / "recipes.zip"
+    return zipfile.Path(archive, f"python/{recipe}.py").read_text("utf-8")
+
+
+def recipe_names(recipe):
+    """Run a recipe's file, and give its globals."""
+    names = {"__file__": f"{recipe}.py"}
+    exec(recipe_text(recipe), names)
+    return names
 
 
 def side_install(version):
@@ -57,7 +87,7 @@ class Case:
     @property
     def story(self):
         """The draws as "trial.attempt outcome", such as "1.1 error, 1.2 passed"."""
-        return ", ".join(f"{d['trial']}.{d['attempt']} {d['outcome']}" for d in self.draws)
+        return ", ".join(f"{d.get('trial', 1)}.{d.get('attempt', 1)} {d['outcome']}" for d in self.draws)
 
 
 @dataclass
@@ -86,8 +116,10 @@ def read_cases(report):
 
 
 class Project:
-    def __init__(self, folder, pytest="current"):
+    def __init__(self, folder, pytest="current", plugin=False):
+        """With `plugin`, the plugin is installed, and stands in for every download that it covers."""
         self.folder, self.pytest = Path(folder), pytest
+        self.installed = self.stands_in = plugin
         self.write("pytest.ini", "[pytest]\naddopts = --strict-markers\n")
 
     def write(self, name, text):
@@ -96,15 +128,27 @@ class Project:
         path.write_text(textwrap.dedent(text), encoding="utf-8")
         return self
 
+    def install(self):
+        """Run with the plugin, beside whatever is pasted."""
+        self.installed = True
+        return self
+
     def paste(self, recipe, to="conftest.py"):
-        """Copy docs/recipes/python/<recipe>.py."""
-        return self.write(to, (RECIPES / "python" / f"{recipe}.py").read_text(encoding="utf-8"))
+        """Copy the site's recipes/python/<recipe>.py."""
+        if not (self.stands_in and recipe in DOWNLOADS):
+            return self.write(to, recipe_text(recipe))
+        if recipe == "preflight":
+            self.write(
+                "pytest.ini", f"{(self.folder / 'pytest.ini').read_text()}flakebook_preflight = true\n"
+            )
+        return self
 
     def plug(self, *recipes):
         """Copy recipes under their own names, and list them in `pytest_plugins`."""
         for recipe in recipes:
             self.paste(recipe, to=f"{recipe}.py")
-        return self.write("conftest.py", f"pytest_plugins = {list(recipes)}\n")
+        pasted = [recipe for recipe in recipes if (self.folder / f"{recipe}.py").exists()]
+        return self.write("conftest.py", f"pytest_plugins = {pasted}\n")
 
     def run(self, *args, plugins=(), env=None):
         """Run pytest with only the named plugins. `env` adds to the environment."""
@@ -114,7 +158,7 @@ class Project:
         report = self.folder / "reports" / "junit.xml"
         report.unlink(missing_ok=True)
         command = [sys.executable, "-m", "pytest", f"--junitxml={report}", "--basetemp=.tmp", "--color=no"]
-        command += [f"-p{PLUGINS.get(name, name)}" for name in plugins]
+        command += [f"-p{PLUGINS.get(name, name)}" for name in [*plugins, *["flakebook"] * self.installed]]
         done = subprocess.run(
             [*command, *args],
             cwd=self.folder,
