@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flakebook.ingest.parsing import records, values
+from flakebook.ingest.parsing import draws, records, values
 from flakebook.ingest.parsing.file import File
 from flakebook.ingest.parsing.ids import Namesakes, join
 from flakebook.ingest.parsing.javascript import base_name, full_title
@@ -15,6 +15,7 @@ _OUTCOMES = {
     "failed": "failed",
     **dict.fromkeys(("pending", "skipped", "todo", "disabled"), "skipped"),
 }
+_RECORD = f"{draws.PROPERTY} "
 
 
 def recognises(file: File) -> bool:
@@ -37,8 +38,10 @@ def read(file: File, options: Options) -> Report:
                     string(case["title"]),
                 ]
                 test = full_title(*titles) if from_jest else join(name, " > ".join(titles))
+                test = namesakes.tell_apart(test)
                 attempts = (_jest if from_jest else _vitest)(case, problems)
-                rows.add(namesakes.tell_apart(test), *ending(retries(attempts)))
+                recorded = draws.overrule(test, _draw_records(case), attempts[-1], problems)
+                rows.add(test, *(recorded or ending(retries(attempts))))
             blamed = any(case["status"] == "failed" for case in cases)
             if suite.get("status") == "failed" and not blamed and (suite.get("message") or not cases):
                 error = Attempt("error", values.message(suite.get("message")))
@@ -55,12 +58,25 @@ def _final(case: dict[str, Any]) -> Attempt:
     return Attempt(outcome, message, records.seconds(case.get("duration"), 1000))
 
 
+def _draw_records(case: dict[str, Any]) -> list[str]:
+    """The Jest recipe writes them, a line each, as the last of a test's reasons for retrying."""
+    reasons = items(case.get("retryReasons"))
+    lines = reasons[-1].split("\n") if reasons and _is_records(reasons[-1]) else []
+    return [line.removeprefix(_RECORD) for line in lines if line.startswith(_RECORD)]
+
+
+def _is_records(reason: Any) -> bool:
+    return isinstance(reason, str) and reason.startswith(_RECORD)
+
+
 def _jest(case: dict[str, Any], problems: list[str]) -> list[Attempt]:
     final = _final(case)
     if final.outcome == "skipped":
         return [final]
     if case.get("failing") and final.outcome == "passed":
         final = final._replace(outcome="failed", blocking=False, inferred=True)
+    if any(map(_is_records, items(case.get("retryReasons")))):  # its invocations were draws
+        return [final]
     if case.get("invocations") is None:
         problems.append("this Jest hides retries: the JSON of a current version counts them")
         return [final]
@@ -79,7 +95,7 @@ def _vitest(case: dict[str, Any], problems: list[str]) -> list[Attempt]:
     final = _final(case)
     if case["status"] == "pending":  # not finished, where Jest means skipped
         return [Attempt("unknown")]
-    if {"kOfN", "quarantine"} & set(case.get("meta") or ()):
+    if {"kOfN", "quarantine", "flakebook"} & set(case.get("meta") or ()):
         problems.append(
             NeedsOtherFormat("the recipes' draw records are only in Vitest's JUnit XML: add --reporter=junit")
         )

@@ -1,0 +1,3 @@
+module.exports = {
+  reporters: [["./flakebook-jest-reporter.cjs", { maxTests: 10 }], "default"],
+};

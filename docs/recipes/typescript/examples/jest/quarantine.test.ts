@@ -1,0 +1,24 @@
+import { expect, test } from "@jest/globals";
+import OpenAI from "openai";
+import { quarantine } from "./flakebook-jest";
+
+const model = process.env.MODEL;
+if (!model) throw new Error("Set MODEL to your model's name");
+const client = new OpenAI({ maxRetries: 0, timeout: 20_000 });
+
+test("refund is billing", async () => {
+  quarantine({
+    reason: "sometimes labelled shipping",
+    owner: "triage-team",
+    until: "IN-THREE-WEEKS", // its last day: a fixed date, a few weeks ahead
+    ticket: "DESK-412",
+  });
+  const reply = await client.chat.completions.create({
+    model,
+    messages: [
+      { role: "system", content: "Label the ticket: billing, shipping or account." },
+      { role: "user", content: "I was charged twice, please refund one" },
+    ],
+  });
+  expect(reply.choices[0]?.message.content?.trim().toLowerCase()).toBe("billing");
+}, 30_000);

@@ -1,0 +1,40 @@
+// The id that a Vitest test has in flakebook's table.
+import { basename } from "node:path";
+import type { RunnerTask, RunnerTestFile } from "vitest";
+import type { Task } from "./task.js";
+
+/** A file's place among those of its base name, which the table orders by path. */
+export type Place = { index: number; of: number };
+
+/** What Vitest leaves out of its XML. */
+const NOT_XML =
+  /[\0-\x08\v\f\x0e-\x1f\x7f-\x84\x86-\x9f\ufffd\p{Noncharacter_Code_Point}\p{Surrogate}]/gu;
+
+/** Each test of a file, with its id. `known` says whether the baseline has an id. */
+export function idsOf(file: RunnerTestFile, place: Place, known: (id: string) => boolean) {
+  const namesakes = new Map<string, Task[]>();
+  const visit = (task: RunnerTask, above: string[]): void => {
+    const titles = [...above, task.name];
+    if (task.type === "suite") return task.tasks.forEach((child) => visit(child, titles));
+    const inXml = titles.reduce((path, title) => (path ? `${path} > ${title}` : title));
+    const inJson = [...above.filter(Boolean), task.name].join(" > ");
+    const spellings = [inXml.replace(NOT_XML, "").replace(/\r\n|[\t\n\r]/g, " "), inJson].map(
+      (title) => [basename(file.filepath), title.trim()].filter(Boolean).join("::"),
+    );
+    const id = spellings.find(known) ?? spellings[0]!;
+    namesakes.set(id, [...(namesakes.get(id) ?? []), task]);
+  };
+  file.tasks.forEach((task) => visit(task, []));
+
+  const ids = new Map<Task, string>();
+  for (const [id, tasks] of namesakes) {
+    const numbered = (n: number) => (n ? `${id} #${n + 1}` : id);
+    let inAll = 0;
+    while (known(numbered(inAll))) inAll++;
+    // A worker sees one file. Namesakes beyond its own are taken to be spread over the others.
+    const elsewhere = Math.max(inAll - tasks.length, 0);
+    const before = place.index && Math.round((elsewhere * place.index) / (place.of - 1));
+    tasks.forEach((task, n) => ids.set(task, numbered(before + n)));
+  }
+  return ids;
+}

@@ -1,0 +1,111 @@
+"""An empty Node project that holds the TypeScript recipes as the site serves them."""
+
+import hashlib
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from typescript_downloads import downloads
+
+from support import PROVIDERS, RECIPES, ROOT, missing, program
+
+TYPESCRIPT = RECIPES / "typescript"
+# What would tell the gate about the build that these tests themselves run in.
+_BUILD = ("FLAKEBOOK_", "GITHUB_", "CI_", "CIRCLE_", "BUILDKITE_")
+_built = cache(downloads)
+
+
+def recipe_text(name):
+    """What the site serves at recipes/typescript/`name`."""
+    return _built().get(name) or (TYPESCRIPT / name).read_text("utf-8")
+
+
+@dataclass
+class Case:
+    """One test's result: passed, failed or skipped, its failure messages and its draw records."""
+
+    verdict: str
+    message: str
+    draws: list
+
+    @property
+    def steps(self):
+        """The records in short: "1.1 error, 1.2 passed" is two attempts at trial 1."""
+        return ", ".join(f"{draw['trial']}.{draw['attempt']} {draw['outcome']}" for draw in self.draws)
+
+
+@dataclass
+class Run:
+    returncode: int
+    output: str
+    report: Path
+    cases: dict  # by the test's name in the report
+
+
+class NodeProject:
+    """The packages in `modules`, and the recipes in `copy` side by side in the project's root."""
+
+    def __init__(self, folder, modules, copy):
+        self.folder = folder
+        self.modules = modules
+        # A link per package, so that caches stay inside this project.
+        (folder / "node_modules").mkdir()
+        for package in modules.glob("[!.]*"):
+            (folder / "node_modules" / package.name).symlink_to(package)
+        for name in copy:
+            self.write(Path(name).name, recipe_text(name))
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(text, encoding="utf-8")
+
+    def typecheck(self, *flags):
+        """A strict `tsc --noEmit` of every file in the project's root, as a CompletedProcess."""
+        strict = ["--strict", "--noUncheckedIndexedAccess", "--erasableSyntaxOnly", "--skipLibCheck"]
+        target = ["--module", "nodenext", "--target", "es2022", "--types", "node"]
+        return self.node(
+            "typescript/bin/tsc", "--noEmit", *strict, *target, *flags, *self.folder.glob("*.ts")
+        )
+
+    def node(self, script, *args, env=None):
+        inherited = {
+            key: value for key, value in os.environ.items() if not key.startswith(PROVIDERS + _BUILD)
+        }
+        return subprocess.run(
+            [program("node"), self.modules / script, *args],
+            cwd=self.folder,
+            env={**inherited, "NO_COLOR": "1", **(env or {})},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            timeout=300,
+        )
+
+
+def install(runner, version, packages, needed=(20, 0)):
+    """The node_modules folder for these packages, installed on first use."""
+    node = subprocess.check_output([program("node"), "-p", "process.versions.node"], text=True).strip()
+    if tuple(map(int, node.split(".")[:2])) < needed:
+        missing(f"{runner} {version} needs Node {needed[0]}.{needed[1]} or later, not {node}")
+    digest = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:8]
+    home = ROOT / ".cache" / runner.lower() / f"{version}-{digest}"
+    if not home.exists():
+        home.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+            staged = Path(scratch) / "project"
+            staged.mkdir()
+            (staged / "package.json").write_text('{"private": true}')
+            flags = ["--no-audit", "--no-fund", "--no-package-lock", "--ignore-scripts", "--prefer-offline"]
+            command = [program("npm"), "install", *flags, *packages]
+            done = subprocess.run(command, cwd=staged, capture_output=True, text=True, timeout=600)
+            if done.returncode:
+                missing(f"npm could not install {runner} {version}: {done.stderr[-500:]}")
+            try:
+                staged.rename(home)  # atomic, so nobody sees half an install
+            except OSError:
+                if not home.exists():  # otherwise another process got there first
+                    raise
+    return home / "node_modules"
