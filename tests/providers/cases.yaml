@@ -24,6 +24,7 @@ rate limit:
   - "pydantic_ai.exceptions.ModelHTTPError: status_code: 429, model_name: m, body: None"
   - "AI_RetryError: Failed after 3 attempts. Last error: Too Many Requests"
   - "RuntimeError: OpenRouter API error (429): try later"
+  - "tenacity.RetryError: RetryError[<Future at 0x7f state=finished raised RateLimitError>]"
   - "RuntimeError: openai.RateLimitError: slow down"
   - # Gemini gives its status as `code`, and its wait in the body.
     error: "google.genai.errors.ClientError: 429 RESOURCE_EXHAUSTED. {'error': {'details': [{'retryDelay': '31s'}]}}"
@@ -166,6 +167,7 @@ not the provider:
   - "StripeRateLimitError: {'type': 'invalid_request_error', 'code': 'rate_limit'}"
   - "APIError: {\"error\": {\"code\": 429, \"message\": \"No quota of service 'sheets.googleapis.com'\"}}"
   - "OSError: no file at https://models.example/openai/whisper, status 503"
+  - "Error: 502 Server Error: Bad Gateway for url: https://search.example/query"
   - "AxiosError: Request failed with status code 503"
   - "botocore.exceptions.ClientError: An error occurred (ThrottlingException) when calling the PutItem operation: Rate exceeded"
   - "google.api_core.exceptions.ServiceUnavailable: 503 The datastore is unavailable"
