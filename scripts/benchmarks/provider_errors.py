@@ -11,7 +11,7 @@ import pandas as pd
 
 import flakebook as fb
 
-HEADINGS = "recognised | with the right cause | recognised, of those with a type | lookalikes blamed"
+HEADINGS = "found | right cause | found, if typed | blamed wrongly"
 LOOKALIKE = "not the provider"
 # A runner's report starts with the exception's type. The other messages are as an application showed them.
 TYPED = r"[\w.]*(?:Error|Exception|Timeout|Failed|Exhausted)(?: \[\w+\])?: "
