@@ -117,7 +117,11 @@ nav:
       - Formats: reference/formats.md
       - CSV, JSON and Parquet tables: reference/tables.md
       - Archives, limits and secrets: reference/limits.md
+      - The pytest plugin: reference/plugin.md
+      - Vitest and Jest: reference/typescript.md
+      - Provider errors: reference/provider-errors.md
       - Draw records: reference/draws.md
+      - The baseline file: reference/baseline.md
       - The stored history: reference/store.md
       - Queries: reference/queries.md
       - Commands: reference/commands.md

@@ -1,6 +1,9 @@
 """Flaky tests that call a model: read a CI history, and do the arithmetic."""
 
 from flakebook import aliases as _aliases  # noqa: F401 (first, so that it sees every other import)
+from flakebook.advice.baselines import baseline
+from flakebook.advice.checking import check
+from flakebook.advice.gate import Gate
 from flakebook.analysis.flake_rates import flake_rate
 from flakebook.analysis.incidents import incidents
 from flakebook.analysis.provider_errors import provider_cause
@@ -14,9 +17,12 @@ from flakebook.history import History
 from flakebook.ingest.loading import load
 
 __all__ = [
+    "Gate",
     "History",
     "InputError",
+    "baseline",
     "changes",
+    "check",
     "choose",
     "flake_rate",
     "incidents",

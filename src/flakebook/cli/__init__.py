@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from flakebook.cli import bisect, collect, compare, notebooks, rank, report
+from flakebook.cli import baseline, bisect, check, collect, compare, notebooks, rank, report
 from flakebook.cli.common import warn
 from flakebook.errors import InputError
 
@@ -21,6 +21,8 @@ app.command("report")(report.command)
 app.command("notebooks")(notebooks.command)
 app.command("collect")(collect.command)
 app.command("rank")(rank.command)
+app.command("baseline")(baseline.command)
+app.command("check")(check.command)
 app.command("compare")(compare.command)
 app.command("bisect")(bisect.command)
 

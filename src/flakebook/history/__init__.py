@@ -10,7 +10,7 @@ from flakebook.history import database, table
 
 Problems = list[tuple[str, str]]  # each a source, and what is the matter with it
 
-_USUAL_MAIN_BRANCHES = ("main", "master", "trunk", "develop")
+USUAL_MAIN_BRANCHES = ("main", "master", "trunk", "develop")
 
 
 class History:
@@ -65,5 +65,5 @@ def _guess_main_branch(rows: pd.DataFrame) -> str | None:
     """A branch with a usual name, or else the one with the most rows."""
     counts = rows["branch"].value_counts()
     branches = [str(name) for name in counts.index[counts > 0]]
-    usual = [name for name in branches if name.removeprefix("refs/heads/") in _USUAL_MAIN_BRANCHES]
+    usual = [name for name in branches if name.removeprefix("refs/heads/") in USUAL_MAIN_BRANCHES]
     return next(iter(usual or branches), None)

@@ -1,0 +1,95 @@
+"""The gate beside retries and votes: what each lets through, on simulated suites and on a history replayed."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from flakebook.advice import baselines
+from flakebook.advice.gate import Gate
+from flakebook.analysis.draws import Job
+from flakebook.arithmetic import points, stopping
+
+NO_RETRY, THREE_ATTEMPTS, GATE, THOROUGH = "no retry", "3 attempts", "the gate", "the gate, thorough"
+FIXED = {
+    NO_RETRY: stopping.vote(k=1, n=1),
+    "2 attempts": stopping.vote(k=1, n=2),
+    THREE_ATTEMPTS: stopping.vote(k=1, n=3),
+    "5 attempts": stopping.vote(k=1, n=5),
+    "8 attempts": stopping.vote(k=1, n=8),
+    "vote, 3 of 5": stopping.vote(k=3, n=5),
+}
+ANY_MAIN = {"main_branches": [], "last_run": "", "stale_after": ""}
+# How many tests of a simulated suite fail between these two rates.
+_SUITE = ((42, 0.0005, 0.005), (12, 0.01, 0.1), (6, 0.15, 0.5))
+
+
+def score(
+    rules: Sequence[stopping.Rule], fail_rates: np.ndarray, *, thorough: bool = False
+) -> dict[str, float]:
+    """One build, by exact sum, of tests with these rules and rates.
+
+    Returns:
+        The `chance_red` of the build, its `calls` a test, and how often one test is `caught` if its pass rate halves,
+        or `broken_caught` if it always fails. The last two are means over the tests.
+    """
+    rates = np.stack([fail_rates, (1 + fail_rates) / 2, np.ones_like(fail_rates)], axis=1)
+    found = np.array([stopping.outcome(*each, thorough=thorough) for each in zip(rules, rates, strict=True)])
+    (red, halved, broken), (calls, _, _) = found.transpose(1, 2, 0)
+    return {
+        "chance_red": 1 - float(np.prod(1 - red)),
+        "caught": halved.mean(),
+        "broken_caught": broken.mean(),
+        "calls": calls.mean(),
+    }
+
+
+def score_gate(
+    gate: Gate, tests: Sequence[tuple[str, str]], fail_rates: np.ndarray, *, thorough: bool = False
+) -> dict[str, float]:
+    """`score` for a change under the gate, by test and job. Its reds include those of the suite as a whole."""
+    found = score([gate.rule(test, job=job) for test, job in tests], fail_rates, thorough=thorough)
+    costs = np.array([gate.contents["rules"][gate.entry(*test)["now"]]["points"] for test in tests])
+    jobs, green = np.array([job for _, job in tests]), 1 - found["chance_red"]
+    for job in set(jobs):
+        own, draws = jobs == job, stopping.THOROUGH_DRAWS if thorough else 1
+        green *= 1 - points.red_chance(
+            fail_rates[own], costs[own], gate.suite(job)["now"][thorough], draws=draws
+        )
+    return found | {"chance_red": 1 - green}
+
+
+def suite(rng: np.random.Generator) -> np.ndarray:
+    """The failure rates of a simulated suite: 42 solid tests, 12 that fail 1–10% of the time, and 6 up to half."""
+    return np.concatenate([rng.uniform(low, high, tests) for tests, low, high in _SUITE])
+
+
+def simulated(*, runs: int = 100, drift: float = 0, suites: int = 100, seed: int = 0) -> pd.DataFrame:
+    """Each policy's mean `score` on simulated suites.
+
+    Args:
+        runs: The history that the gate is made from, with one draw of each test in each run.
+        drift: How far each test's rate has moved since, as a standard deviation in log-odds.
+        suites: How many to simulate.
+        seed: For the rates and the histories. The builds are summed exactly.
+    """
+    rng = np.random.default_rng(seed)
+    scores = pd.DataFrame(row for _ in range(suites) for row in _one_suite(rng, runs, drift))
+    return scores.groupby("policy", sort=False).mean()
+
+
+def _one_suite(rng: np.random.Generator, runs: int, drift: float) -> Iterator[dict[str, object]]:
+    rates = suite(rng)
+    failed = rng.random((len(rates), runs)) < rates[:, None]
+    tests, every = [f"test_{n}" for n in range(len(rates))], np.ones_like(failed)
+    main = Job("", tests, failed * 1, every * 1, failed, every, [], np.arange(runs)).until(runs)
+    gate = baselines.from_jobs([main], baselines.CHANCE_RED, ANY_MAIN)
+    rates = expit(logit(rates) + rng.normal(0, drift, len(rates)))
+    for policy, rule in FIXED.items():
+        yield {"policy": policy, **score([rule] * len(rates), rates)}
+    for policy in (GATE, THOROUGH):
+        yield {
+            "policy": policy,
+            **score_gate(gate, [(t, "") for t in tests], rates, thorough=policy == THOROUGH),
+        }
