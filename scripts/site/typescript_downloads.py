@@ -20,7 +20,7 @@ ENTRIES = [
     "jest/flakebook-jest-reporter.cjs",
 ]
 
-_HEADER = re.compile(r"(?://.*\n)*")
+_HEADER = re.compile(r"\A(?://.*\n)+")
 _IMPORT = re.compile(r'^import (?P<what>[^;]+?) from "(?P<where>[^"]+)"[^;]*;\n', re.MULTILINE)
 # It starts with its comments, and runs to the next line that has neither an indent nor a closing bracket.
 _STATEMENT = re.compile(r"(?:(?://|/\*| \*).*\n)*\w.*\n(?:(?:[ )\]}].*)?\n)*")
@@ -73,7 +73,7 @@ def build(entry: Path) -> str:
 
 
 def _header(text: str) -> str:
-    return _HEADER.findall(text)[0]
+    return "".join(_HEADER.findall(text))
 
 
 def _read(module: Path, outside: dict[str, set[str]], seen: set[Path]) -> list[Statement]:

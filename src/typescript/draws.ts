@@ -20,6 +20,8 @@ export interface Policy {
   unanswered(why: NoAnswer, inARow: number): Step;
   /** Set-up or teardown failed. Without this, that is one more failed draw. */
   broken?(error: Thrown): Step;
+  /** The test skipped itself, which ends it. */
+  skipped?(): void;
 }
 
 /** What the runner saw of one draw. */
@@ -49,7 +51,12 @@ export class DrawLoop {
     return step;
   }
 
-  async note(outcome: Outcome, error?: Thrown, score?: number): Promise<void> {
+  async skip(): Promise<void> {
+    await this.note("skipped");
+    this.policy.skipped?.();
+  }
+
+  private async note(outcome: Outcome, error?: Thrown, score?: number): Promise<void> {
     this.recorder.cursor.managed = true;
     const duration_s = Number((process.uptime() - this.started).toFixed(3));
     await record(this.recorder, outcome, error, { duration_s, score });

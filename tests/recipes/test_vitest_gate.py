@@ -4,16 +4,19 @@ import copy
 import json
 import random
 import subprocess
+import zipfile
 from collections import Counter
 
 import pandas as pd
 import pytest
 from support import ROOT, program, vitest
+from support.node import recipe_text
 from support.provider import NO_QUOTA, Fault, Provider
 
 import flakebook as fb
 from flakebook.advice.gate import Gate
 
+RECIPES = ["baseline.ts", "k-of-n.ts", "quarantine.ts", "retry-transient.ts", "properties.ts"]
 HEAD = """import { afterEach, beforeEach, describe, test } from "vitest";
 import { scripted, tests } from "%sscripts.js";
 """
@@ -68,9 +71,8 @@ class Suite(vitest.Project):
     """The files above, and in `gate` a baseline from 40 runs of them on main."""
 
     def __init__(self, folder, version):
-        recipes = ["baseline.ts", "k-of-n.ts", "quarantine.ts", "retry-transient.ts", "properties.ts"]
-        super().__init__(folder, version, *recipes)
-        self.write("vitest.config.ts", (vitest.TYPESCRIPT / "examples/baseline.config.ts").read_text("utf-8"))
+        super().__init__(folder, version, *RECIPES)
+        self.write("vitest.config.ts", recipe_text("examples/baseline.config.ts"))
         self.write("scripts.ts", (ROOT / "tests/recipes/vitest_scripts.ts").read_text("utf-8"))
         for name, text in FILES.items():
             self.write(name, text)
@@ -204,6 +206,23 @@ def test_mains_own_build_answers_to_the_accepted_rate_in_thorough_mode_too(suite
 
 @pytest.mark.slow
 def test_other_recipes_and_vitests_own_options(each):
+    check_the_others(each)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("old", [["k-of-n.ts", "retry-transient.ts"], ["quarantine.ts"]])
+def test_copies_pasted_from_an_earlier_release_work_beside_todays(suite, old):
+    try:
+        with zipfile.ZipFile(ROOT / "tests/released/0a3d9b4/recipes.zip") as released:
+            for name in old:
+                suite.write(name, released.read(f"typescript/{name}").decode())
+        check_the_others(suite)
+    finally:
+        for name in old:
+            suite.write(name, recipe_text(name))
+
+
+def check_the_others(each):
     scripts = dict.fromkeys(["excused", "expected", "retried", "teardown"], "f") | {"call": "?", "vote": "ff"}
     scripts |= dict.fromkeys(["score", "overrun", "set-up", "fixture"], "fp")
     with Provider([Fault(429), "shipping", "billing"]) as provider:
@@ -248,8 +267,8 @@ def test_provider_errors_are_not_draws_and_the_asked_wait_is_kept(each):
     ]
     assert "COULD NOT TELL: there is no verdict on 2 tests." in run.summary
     assert run.returncode == 3
-    suite_time = float(run.report.read_text().partition('name="solid 0" time="')[2].partition('"')[0])
-    assert suite_time >= 3
+    seconds = float(run.report.read_text().partition('name="solid 0" time="')[2].partition('"')[0])
+    assert seconds >= 3
 
 
 @pytest.mark.slow
@@ -266,6 +285,7 @@ def test_an_outage_stops_the_run_though_each_file_has_a_new_process(each):
             path.unlink()
     assert Counter(run.cases[name].verdict for name in names) == {"failed": 3, "skipped": 2}
     assert "COULD NOT TELL: the provider is not answering" in run.summary
+    assert "Skipped, and so not judged: 2 tests." in run.summary
     assert (run.returncode, len(provider.requests)) == (3, 4)
 
 
@@ -322,6 +342,35 @@ def test_projects_are_gated_from_the_root_config(each):
 
 
 @pytest.mark.slow
+def test_a_failure_that_turns_into_a_skip_is_not_green_whatever_the_tests_mock(suite):
+    text = """import { expect, test, vi } from "vitest";
+vi.mock("node:fs", () => ({}));
+vi.useFakeTimers();
+let draws = 0;
+test("t", ({ skip }) => expect(draws++ ? skip() : 1).toMatchInlineSnapshot(`2`));"""
+    for name in "ab":
+        suite.write(f"mocks/{name}.check.ts", text)
+    suite.write(
+        "mocks.config.ts", 'export default { test: { globalSetup: "baseline.ts", include: ["mocks/*"] } };'
+    )
+    run = suite.judge({}, "--config=mocks.config.ts", "--no-isolate", "--maxWorkers=1")
+    assert run.summary.count("as it failed and then skipped itself") == 2, run.output
+    assert run.returncode == 3
+
+
+@pytest.mark.slow
+def test_a_vote_that_the_provider_left_undecided_could_not_tell_and_a_lost_one_is_red(suite):
+    with Provider([Fault(401)]) as provider:
+        undecided = suite.judge({"vote": "?"}, "others", "-t", "^vote", **provider.env)
+    assert undecided.returncode == 3, undecided.output
+    json_too = ["--reporter=json", "--outputFile.json=lost.json"]
+    lost = suite.judge({"vote": "f", "retried": "fp"}, "others", "-t", "^(vote|retried)", *json_too)
+    assert (lost.returncode, "something failed that the gate does not judge" in lost.summary) == (1, True)
+    rows = fb.load([lost.report, suite.folder / "lost.json"]).attempts
+    assert len(rows[rows.test.str.endswith("retried")]) == lost.calls["retried"] > 2
+
+
+@pytest.mark.slow
 def test_a_missing_file_is_an_error_before_any_test_runs(each):
     each.write("calls.txt", "")
     done = each.node(
@@ -330,6 +379,12 @@ def test_a_missing_file_is_an_error_before_any_test_runs(each):
     assert done.returncode == 1
     assert "nonesuch.json cannot be read as a baseline: there is no such file" in done.stdout
     assert (each.folder / "calls.txt").read_text() == ""
+
+
+@pytest.mark.slow
+def test_types(each):
+    done = each.typecheck("--noUnusedLocals", "--verbatimModuleSyntax", only=[*RECIPES, "vitest.config.ts"])
+    assert done.returncode == 0, done.stdout
 
 
 @pytest.fixture(scope="module")

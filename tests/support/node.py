@@ -62,13 +62,12 @@ class NodeProject:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_text(text, encoding="utf-8")
 
-    def typecheck(self, *flags):
-        """A strict `tsc --noEmit` of every file in the project's root, as a CompletedProcess."""
+    def typecheck(self, *flags, only=()):
+        """A strict `tsc --noEmit` of `only`, or else of every file in the root, as a CompletedProcess."""
+        files = only or self.folder.glob("*.ts")
         strict = ["--strict", "--noUncheckedIndexedAccess", "--erasableSyntaxOnly", "--skipLibCheck"]
         target = ["--module", "nodenext", "--target", "es2022", "--types", "node"]
-        return self.node(
-            "typescript/bin/tsc", "--noEmit", *strict, *target, *flags, *self.folder.glob("*.ts")
-        )
+        return self.node("typescript/bin/tsc", "--noEmit", *strict, *target, *flags, *files)
 
     def node(self, script, *args, env=None):
         inherited = {

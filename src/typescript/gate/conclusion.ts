@@ -7,15 +7,16 @@ export interface RunSeen {
   /** Something failed that the gate does not judge: a vote, a file that did not load. */
   failedOtherwise: boolean;
   outage: boolean;
+  skipped: number;
 }
 
 const LEAST_TESTS = 3; // so that one or two tests answer only to their own rules
 const SHOWN = 20;
 
-const testCount = ({ length }: unknown[]) => `${length} test${length === 1 ? "" : "s"}`;
+const testCount = ({ length }: { length: number }) => `${length} test${length === 1 ? "" : "s"}`;
 
 /** The summary, and the exit code: 0 green, 1 red, 3 could not tell. */
-export function conclude({ findings, failedOtherwise, outage }: RunSeen, terms: Terms) {
+export function conclude({ findings, failedOtherwise, outage, skipped }: RunSeen, terms: Terms) {
   const having = (verdict: Finding["verdict"]) => findings.filter((f) => f.verdict === verdict);
   const [red, unsettled] = [having("fail"), having("no verdict")];
   const losers = findings.filter(({ points }) => points);
@@ -53,6 +54,7 @@ export function conclude({ findings, failedOtherwise, outage }: RunSeen, terms: 
 
   const fresh = findings.filter(({ isNew }) => isNew);
   if (fresh.length) lines.push(`With no record on main: ${testCount(fresh)}.`);
+  if (skipped) lines.push(`Skipped, and so not judged: ${testCount({ length: skipped })}.`);
   const warnings = [...terms.warnings];
   if (fresh.length > 1 && fresh.length === findings.length) {
     warnings.push("the baseline knows none of these tests. Was it made from Vitest's reports?");

@@ -1,8 +1,14 @@
 // What the workers of one run share, as files in a folder: the cap, and an outage.
-import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 const OUTAGE_TESTS = 3;
+const disk = realDisk();
+
+/** Not imported, and taken now, so that no test's mock or spy stands in for it. */
+function realDisk() {
+  const { existsSync, rmSync, statSync, writeFileSync } = process.getBuiltinModule("node:fs");
+  return { existsSync, rmSync, statSync, writeFileSync };
+}
 
 export class Ledger {
   private folder: string;
@@ -18,7 +24,7 @@ export class Ledger {
   takeCall(): boolean {
     while (this.taken < this.cap) {
       try {
-        writeFileSync(join(this.folder, `call-${this.taken++}`), "", { flag: "wx" });
+        disk.writeFileSync(join(this.folder, `call-${this.taken++}`), "", { flag: "wx" });
         return true;
       } catch (error: any) {
         if (error.code !== "EEXIST") throw error;
@@ -30,12 +36,13 @@ export class Ledger {
   /** The streak is in a file too, since each test file may get a new process. */
   endTest(worker: string, unanswered: boolean): void {
     const streak = join(this.folder, `streak-${worker}`);
-    if (!unanswered) return rmSync(streak, { force: true });
-    writeFileSync(streak, "x", { flag: "a" });
-    if (statSync(streak).size >= OUTAGE_TESTS) writeFileSync(join(this.folder, "outage"), "");
+    if (!unanswered) return disk.rmSync(streak, { force: true });
+    disk.writeFileSync(streak, "x", { flag: "a" });
+    if (disk.statSync(streak).size < OUTAGE_TESTS) return;
+    disk.writeFileSync(join(this.folder, "outage"), "");
   }
 
   get outage(): boolean {
-    return existsSync(join(this.folder, "outage"));
+    return disk.existsSync(join(this.folder, "outage"));
   }
 }

@@ -96,6 +96,11 @@ export class GatePolicy implements Policy {
     return this.giveUp(noAnswerFrom(why), true);
   }
 
+  skipped(): void {
+    const line = "could not tell, as it failed and then skipped itself";
+    if (this.trouble) Object.assign(this.finding, { verdict: "no verdict", line });
+  }
+
   private mayDraw(): boolean {
     return !this.trouble || this.ledger.takeCall();
   }

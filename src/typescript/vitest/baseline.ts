@@ -1,5 +1,5 @@
-// Judge each test against what it does on main. Needs Vitest 3.2 or later, and no change
-// to your tests. Name this file in vitest.config.ts:
+// Judge each test against what it does on main. Needs Vitest 3.2 and Node 20.16 or later,
+// and no change to your tests. Name this file in vitest.config.ts:
 //
 //   test: { globalSetup: "./baseline.ts" }
 //
@@ -46,7 +46,7 @@ export default async function setup(project: TestProject) {
     rmSync(folder, { recursive: true, force: true });
     const ignored = vitest.config.dangerouslyIgnoreUnhandledErrors;
     const failedOtherwise = !ignored && vitest.state.getUnhandledErrors().length > 0;
-    const seen: RunSeen = { findings: [], failedOtherwise, outage };
+    const seen: RunSeen = { findings: [], failedOtherwise, outage, skipped: 0 };
     for (const file of vitest.state.getFiles()) gather(file, seen);
     const { code, text } = conclude(seen, terms);
     console.error(text); // stdout may be a report
@@ -80,6 +80,7 @@ function gather(task: RunnerTask, seen: RunSeen): void {
     (error.name !== "VoteError" || isUndecidedVote(error)) && outageIn(error);
   const others = errors.filter((error) => !ours(error));
   if (finding?.verdict) seen.findings.push(finding);
+  else if (task.type === "test" && (task.result?.state ?? task.mode) === "skip") seen.skipped++;
   if (others.length && others.every(provider)) {
     const line = `could not tell, ${noAnswerFrom(outageIn(others[0]!)!)}`;
     seen.findings.push({ id: task.name, verdict: "no verdict", line, points: 0 });

@@ -48,7 +48,7 @@ export class Turns {
     const errors = this.errors();
     this.draw = undefined;
     this.abort?.abort();
-    if (wasSkipped(this.task)) return this.loop.note("skipped");
+    if (wasSkipped(this.task)) return this.loop.skip();
     // A fixture that throws after an await leaves no such frame, and so loses the draw.
     const outsideBody = (error: Thrown) =>
       !setUp ||
