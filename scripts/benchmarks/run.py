@@ -8,6 +8,7 @@ import sys
 
 import bisecting
 import changes
+import overhead
 import pages
 import ranking
 import reading
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "stored": ranking.stored,
     "report": pages.report,
     "site": pages.site,
+    "plugin": overhead.plugin,
 }
 
 

@@ -33,7 +33,6 @@ def load(config: pytest.Config, recipe: str) -> Any:
     if manager.has_plugin(name) or manager.is_blocked(name) or recipe in copies(manager):
         return None
     module = import_module(name)
-    vars(module).pop("pytest_addoption", None)  # TEMPORARY
     manager.register(module, name)
     return module
 

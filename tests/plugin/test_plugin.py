@@ -1,12 +1,15 @@
 """The installed plugin: what it leaves alone, what it says, and how it meets pytest's other features."""
 
+import ast
 import re
 import sys
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 from importlib.metadata import entry_points
 
 import pytest
-from support import missing
+from python_downloads import DOWNLOADS
+from support import ROOT, missing
 from support.project import PYTESTS, Project, recipe_text, released_text
 from support.provider import Fault, Provider
 
@@ -323,3 +326,16 @@ def test_after(): ...
     project = Project(tmp_path, plugin=True).write("test_it.py", HEAD + tests)
     assert list(project.run("-x").cases) == ["test_won", "test_lost"]
     assert list(project.run("--last-failed").cases) == ["test_lost"]
+
+
+REFERENCE = (ROOT / "docs" / "reference" / "plugin.md").read_text(encoding="utf-8")
+
+
+def test_the_reference_gives_each_setting_its_real_default():
+    rows = re.findall(r"^\| `(\w+)\.(\w+)` \| (.+?) \|", REFERENCE, re.MULTILINE)
+    for module, name, default in rows:
+        value = getattr(import_module(f"pytest_flakebook.{module}"), name)
+        assert not default.startswith("`") or value == ast.literal_eval(default.strip("`")), name
+    tops = [recipe_text(recipe).rpartition("# End of settings.")[0] for recipe in DOWNLOADS]
+    settings = set(re.findall(r"^(?:def )?(\w+)(?: =|: set|\(\) ->)", "\n".join(tops), re.MULTILINE))
+    assert {name for _, name, _ in rows} == settings

@@ -7,10 +7,11 @@ from support.provider import DROP, MODEL, NO_QUOTA, Fault, Provider
 import flakebook as fb
 
 PRELUDE = """
-import asyncio, collections, itertools, sys, time, unittest
+import asyncio, collections, importlib, itertools, sys, time, unittest
 import pytest
 
-next(filter(None, map(sys.modules.get, ["pytest_flakebook.k_of_n", "k_of_n", "conftest"]))).PAUSE_S = 0
+pasted = sys.modules.get("k_of_n") or sys.modules.get("conftest")
+(pasted if hasattr(pasted, "PAUSE_S") else importlib.import_module("pytest_flakebook.k_of_n")).PAUSE_S = 0
 vote = pytest.mark.k_of_n(k=2, n=3)
 calls = collections.Counter()
 

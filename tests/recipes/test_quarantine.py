@@ -204,7 +204,7 @@ def test_the_workflow_on_the_example(tmp_path):
 
     example = (RECIPES / "python" / "examples" / "test_quarantine.py").read_text("utf-8")
     project.write("test_triage.py", example.replace("IN-THREE-WEEKS", "9999-12-31"))
-    assert run_job(project, "required") == [0]
+    assert run_job(project, "required", {"MODEL": "any"}) == [0]
     assert list(fb.load(tmp_path / "reports").attempts["test"]) == ["test_a::test_ordinary"]
     with Provider(["billing", "shipping", Fault(401)]) as provider:
         for outcome, codes in [("passed", [0, 0]), ("failed", [0, 0]), ("error", [0, 1])]:
