@@ -22,7 +22,7 @@ class Build:
         except ValueError as error:
             raise pytest.UsageError(str(error)) from None
         self.thorough: bool = config.getoption("flakebook_thorough")
-        self.prefix = config.getoption("junitprefix", None)
+        self.prefix = config.getoption("junitprefix", None) or ""
         self.job = os.environ.get("FLAKEBOOK_JOB")
         self.part = self.file["jobs"].get(self.job, self.file)
         self.on_main = _on_main(self.file["main_branches"], config)
@@ -42,8 +42,8 @@ class Build:
         """The id that the test has in pytest's XML, and so in a history."""
         address, bracket, parameters = nodeid.partition("[")
         path, *names = address.split("::")
-        *group, name = *filter(None, [self.prefix]), path.replace("/", ".").removesuffix(".py"), *names
-        return "::".join(filter(None, [".".join(group), f"{name}{bracket}{parameters}"]))
+        *group, name = [self.prefix, path.replace("/", ".").removesuffix(".py"), *names]
+        return "::".join(filter(None, [".".join(filter(None, group)), f"{name}{bracket}{parameters}"]))
 
     def warnings(self) -> list[str]:
         found, model = [], os.environ.get("MODEL")

@@ -49,7 +49,7 @@ def _check(contents: Contents) -> None:
             raise ValueError(f"{name!r:.40} is not a record")
         _list_of(str, [rule["says"]], f"the rule {name!r}")
         _list_of(int, [rule["points"], *rule["red"], *rule["green"], *rule["thorough"]], f"the rule {name!r}")
-        if 0 in rule["green"] + rule["thorough"] or (rule["red"] or [0])[0] > contents["max_calls"]:
+        if 0 in rule["green"] + rule["thorough"] or any(n > contents["max_calls"] for n in rule["red"][:1]):
             raise ValueError(f"the rule {name!r} would pass a test that never passed")
     used = {NEW}
     for part in [contents, *contents["jobs"].values()]:
@@ -61,6 +61,6 @@ def _check(contents: Contents) -> None:
         raise KeyError(min(lacking))
 
 
-def _list_of(kind: type, values: Any, where: str) -> None:
+def _list_of(kind: Any, values: Any, where: str) -> None:
     if not isinstance(values, list) or any(type(v) is not kind or (kind is int and v < 0) for v in values):
         raise ValueError(f"{where} must hold {'whole numbers' if kind is int else 'text'}")

@@ -32,6 +32,7 @@ class _Seen(NamedTuple):
     now: Record
     worse: bool
     spells: int
+    shared: bool
 
 
 def baseline(
@@ -85,8 +86,8 @@ def from_jobs(
         jobs, records.read([(job.failures, job.draws, job.first_failed) for job in jobs]), strict=True
     ):
         found = (values.tolist() for values in read)
-        for test, usual, now, worse, spells in zip(job.tests, *found, strict=True):
-            seen[test][job.name] = _Seen(tuple(usual), tuple(now), worse, spells)
+        for test, usual, now, *rest in zip(job.tests, *found, strict=True):
+            seen[test][job.name] = _Seen(tuple(usual), tuple(now), *rest)
     live = {job.name: np.array(job.tests, object)[job.blocking[:, -_LIVE_RUNS:].any(axis=1)] for job in jobs}
     # Jobs that once differed stay apart, or each would lose its accepted rate.
     split = (
@@ -134,6 +135,8 @@ def from_jobs(
         found = {"accepted": name_of(accepted) if accepted[1] else NEW, "now": name_of(own.now)}
         if at is not None and (accepted[0] or test in taken):
             found["accepted_at"] = at
+        if own.shared:
+            found["estimated"] = "from the suite's drop"
         if own.spells >= _MANY_SPELLS:
             found["note"] = (
                 f"Main has lately had {own.spells} bad spells of this test, so see how main does now."
@@ -191,7 +194,8 @@ def _pooled(jobs: list[_Seen]) -> _Seen:
     usual, now = (
         (sum(r[0] for r in side), sum(r[1] for r in side)) for side in list(zip(*jobs, strict=True))[:2]
     )
-    return _Seen(usual, now, any(job.worse for job in jobs), max(job.spells for job in jobs))
+    worse, shared = any(job.worse for job in jobs), any(job.shared for job in jobs)
+    return _Seen(usual, now, worse, max(job.spells for job in jobs), shared)
 
 
 def _too_flaky(present: list[Record], budget: float) -> float:

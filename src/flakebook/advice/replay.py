@@ -53,7 +53,8 @@ def replay(history: History, *, since: int = 30, markers: bool = True, seed: int
         raise InputError(f"a replay needs more than {since} runs on main, and this history has {len(orders)}")
     rates = [_rates(job) for job in recorded]
     jobs = [job._replace(failures=job.first_failed * 1, draws=job.draws.clip(max=1)) for job in recorded]
-    rng, found, marked = np.random.default_rng(seed), [], {}
+    rng, found = np.random.default_rng(seed), []
+    marked: dict[tuple[str, str], stopping.Rule] = {}
     gate = _gate(jobs, orders[:since])
     remade = {part[0] for part in np.array_split(orders[since:], _PLANS) if len(part)}
     for number, order in enumerate(orders[since:], since):
@@ -93,7 +94,7 @@ def _cells(jobs: list[draws.Job], rates: list[np.ndarray], order: int) -> Iterat
     for job, own in zip(jobs, rates, strict=True):
         for run in np.flatnonzero(job.orders == order):
             for test in np.flatnonzero(job.blocking[:, run]):
-                yield _Cell(job, (test, run), own[test, run])
+                yield _Cell(job, (int(test), int(run)), own[test, run])
 
 
 def _draw_main(cell: _Cell, gate: Gate, rng: np.random.Generator) -> None:

@@ -19,12 +19,16 @@ _SUITE_CUT, _SUITE_TESTS, _SOLID = 5.0, 3, 0.06
 
 
 class Records(NamedTuple):
-    """For each test: `usual` and `now` as (failures, draws), whether it is `worse` now, and its mended `spells`."""
+    """For each test: `usual` and `now` as (failures, draws), whether it is `worse` now, and its mended `spells`.
+
+    Where `shared`, `now` is not a count, but the test's part of a drop in the whole suite.
+    """
 
     usual: np.ndarray
     now: np.ndarray
     worse: np.ndarray
     spells: np.ndarray
+    shared: np.ndarray
 
 
 def fit(failures: ArrayLike, draws: ArrayLike) -> np.ndarray:
@@ -76,15 +80,15 @@ def _records(
 
     usual = total(ordinary & ~dropped)
     now = np.where(worse[:, None], total(current), usual)
-    if dropped.any():
+    shared = np.asarray(dropped.any(axis=1) & ~worse)
+    if shared.any():
         # No one test has enough runs to show its part of the drop, so all lose the same share of their passes.
         passing = 1 - usual[:, 0] / usual[:, 1].clip(1)
         kept = min((dropped & ~first_failed).sum() / max(dropped.sum(axis=1) @ passing, 1e-9), 1)
-        shared = dropped.any(axis=1) & ~worse
         now[shared, 0] = np.ceil(usual[:, 1] * (1 - kept * passing) - 1e-9)[shared]
     last_ran = np.maximum.accumulate(np.where(draws > 0, np.arange(draws.shape[1]), 0), axis=1)
     begins = bad & ~np.pad(np.take_along_axis(bad, last_ran, axis=1), ((0, 0), (1, 0)))[:, :-1]
-    return Records(usual, now, worse, begins.sum(axis=1) - worse)
+    return Records(usual, now, worse, begins.sum(axis=1) - worse, shared)
 
 
 def _spells(failures: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

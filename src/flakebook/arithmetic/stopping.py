@@ -18,7 +18,7 @@ THOROUGH_DRAWS = 3
 _PRIOR = (0.25, 0.75)
 # A regression keeps this share of the pass rate, with these weights.
 _KEPT, _WEIGHTS = np.array([0.5, 0.25, 0.0]), np.array([0.9, 0.03, 0.07])
-_GREEN, _THOROUGH_GREEN = np.log(4), np.log(0.1)
+_GREEN, _THOROUGH_GREEN = np.log(4), np.log(0.4)
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ def rule(failures: float, draws: float, *, false_red: float) -> Rule:
     red[0, MAX_CALLS] = True
     green = possible & (passed > 0) & ((found <= _GREEN) | (failed == 0))
     thorough = possible & (passed >= THOROUGH_DRAWS) & ((found <= _THOROUGH_GREEN) | (failed == 0))
+    thorough[THOROUGH_DRAWS, 0] = failures > 0  # a test that has never failed is cheap to judge, so it gets one more
     return Rule(_edge(red), _edge(green.T), _edge(thorough.T))
 
 

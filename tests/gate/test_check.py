@@ -1,0 +1,147 @@
+"""`fb.check` and `flakebook check`: the same judgement, after the fact."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from support.command import flakebook
+from support.histories import gridded, written
+from support.project import Project
+
+import flakebook as fb
+from flakebook.advice import policies
+from flakebook.display import verdicts
+
+SOLID = "P " * 60
+MAIN = {
+    "solid": SOLID,
+    "flaky": "P P P F " * 15,
+    "broken": "P " * 55 + "F " * 5,
+    "other": SOLID,
+    "more": SOLID,
+}
+SAID = {"error": "openai.RateLimitError: Error code: 429", "failed": "AssertionError: assert 'a' == 'b'"}
+
+
+def head(branch="mine", **words):
+    rows = written(dict.fromkeys(MAIN, "P") | words, branch=[branch]).attempts
+    return fb.History(rows.assign(run="head", message=rows["outcome"].map(SAID)))
+
+
+@pytest.fixture(scope="module")
+def main():
+    return written(MAIN, branch=["main"] * 60)
+
+
+@pytest.mark.parametrize(
+    ("words", "verdict", "kind"),
+    [
+        ({"solid": "FFF"}, "regression", "new"),
+        ({"solid": "F"}, "undecided", "new"),
+        ({"solid": "FPPPPPPP"}, "pass", "new"),
+        ({"flaky": "FFP"}, "pass", "known flake"),
+        ({"flaky": "FFF"}, "undecided", "known flake"),
+        ({"flaky": "F" * 20}, "regression", "new"),
+        ({"flaky": "FFFP" * 25}, "regression", "new"),
+        ({"flaky": "PPPF" * 25}, "pass", "known flake"),
+        ({"broken": "FFF"}, "pass", "already failing on main"),
+        ({"broken": "F", "branch": "main"}, "regression", "already failing on main"),
+        ({"solid": "EEE"}, "undecided", "provider"),
+        ({"solid": "EP"}, "pass", "provider"),
+        ({"added": "F"}, "undecided", "new"),
+        ({"added": "F" * 12}, "regression", "new"),
+    ],
+)
+def test_each_failure_is_set_against_main(main, words, verdict, kind):
+    result = fb.check(head(**words), main)
+    assert (result.verdict, list(result.tests["kind"])) == (verdict, [kind])
+    text = verdicts.markdown(result)
+    assert text.startswith(f"### {verdict.title()}: ")
+    assert kind in text
+
+
+@pytest.mark.parametrize("letter", "S-")
+def test_a_run_that_lacks_much_of_the_suite_is_never_a_pass(main, letter):
+    assert fb.check(head(other=letter), main).verdict == "pass"
+    result = fb.check(head(other=letter, more=letter), main)
+    assert (result.verdict, result.missing) == ("undecided", ["more", "other"])
+    assert fb.check(head(**dict.fromkeys(MAIN, "S")), main).verdict == "undecided"
+    assert fb.check(head(solid="FFF", other=letter, more=letter), main).verdict == "regression"
+
+
+def test_a_run_cannot_excuse_itself(main):
+    run = head(solid="FFFF", branch="main")
+    both = fb.History(pd.concat([main.attempts, run.attempts]))
+    assert fb.check(run, both, main=False).tests[["kind", "verdict"]].values.tolist() == [["new", "fail"]]
+
+
+def test_what_mains_latest_run_failed_for_the_first_time_is_mains():
+    result = fb.check(head(solid="FFF"), written(MAIN | {"solid": "P " * 59 + "F"}))
+    assert (result.verdict, list(result.tests["kind"])) == ("pass", ["already failing on main"])
+
+
+@pytest.mark.parametrize("word", ["F", "FP", "FPF"])
+def test_the_runs_that_it_asks_for_settle_it_either_way(main, word):
+    (more,) = fb.check(head(solid=word), main).tests["more_runs"]
+    assert [fb.check(head(solid=word + letter * more), main).verdict for letter in "PF"] == [
+        "pass",
+        "regression",
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("attempts", [1, 3, 10])
+def test_false_regressions_stay_within_one_in_a_hundred(attempts):
+    rng, found = np.random.default_rng(attempts), []
+    for _ in range(100):
+        rates = policies.suite(rng)
+        failed = (rng.random((60, attempts)) < rates[:, None]).cumprod(axis=1).sum(axis=1)
+        rows = written(
+            {f"t{n:03}": ("F" * count + "P")[:attempts] for n, count in enumerate(failed)}
+        ).attempts
+        found.append(
+            fb.check(fb.History(rows.assign(run="head")), gridded(rng.random((30, 60)) < rates)).verdict
+        )
+    assert found.count("regression") <= 1
+
+
+def test_a_tests_name_and_message_stay_text():
+    name = "a|b <img src=x> `@team` [x](y)\n# z"
+    rows = written({name: "FFFF"}).attempts.assign(run="head", message="AssertionError: </table> | ``` @all")
+    page = MarkdownIt("gfm-like", {"linkify": False}).render(
+        verdicts.markdown(fb.check(fb.History(rows), written({name: SOLID})))
+    )
+    assert page.count("<td>") == 4
+    assert not re.search("<img|<a |<h1|@", re.sub("<code>.*?</code>", "", page))
+
+
+def test_a_comment_stays_short_enough_to_post():
+    names = [f"{'x' * 3000}{n}" for n in range(200)]
+    run = fb.History(written(dict.fromkeys(names, "F")).attempts.assign(run="head"))
+    assert len(verdicts.markdown(fb.check(run, written(dict.fromkeys(names, "P " * 12))))) < 65_536
+
+
+def test_the_command_that_it_gives_settles_it_with_no_plugin(tmp_path):
+    project = Project(tmp_path).write("tests/test_a.py", "def test_b(): assert False\ndef test_c(): ...")
+    written({f"tests.test_a::test_{name}": SOLID for name in "bc"}).attempts.to_csv(
+        tmp_path / "main.csv", index=False
+    )
+    project.run()
+    done = flakebook("check", "reports", "--history", "main.csv", cwd=tmp_path)
+    assert (done.returncode, done.stdout.splitlines()[0]) == (3, "### Undecided: 1 test needs more runs")
+    (commands,) = re.findall("```sh\n(.*?)```", done.stdout, re.DOTALL)
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    subprocess.run(["sh", "-ec", commands], cwd=tmp_path, env=env, check=True, capture_output=True)
+    done = flakebook("check", "reports", "reruns", "--history", "main.csv", cwd=tmp_path)
+    assert (done.returncode, done.stdout.splitlines()[0]) == (
+        1,
+        "### Regression: 1 test fails more than on main",
+    )
+    done = flakebook("check", "reports", "--history", "absent", cwd=tmp_path)
+    assert (done.returncode, done.stdout, "absent" in done.stderr) == (2, "", True)
