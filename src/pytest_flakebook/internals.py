@@ -1,5 +1,6 @@
-"""Every use of pytest's private API. It is tested on pytest 8.4 and 9.2."""
+"""Every use of a private API: pytest's, tested on 8.4 and 9.2, and one attribute of Hypothesis."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -28,7 +29,17 @@ def forget_draw(item: Any) -> None:
         item._initrequest()
         if item.cls:
             vars(item).pop("_instance", None)
+            allow_new_instance(item.function)
             item._obj = None
+
+
+def allow_new_instance(method: Any) -> None:
+    """Hypothesis fails a method that meets a second `self`. Its own plugin does this for parametrised ones."""
+    if old := getattr(method, "_hypothesis_internal_use_settings", None):
+        hypothesis = sys.modules["hypothesis"]
+        checks = {*old.suppress_health_check, hypothesis.HealthCheck.differing_executors}
+        unbound = getattr(method, "__func__", method)
+        unbound._hypothesis_internal_use_settings = hypothesis.settings(old, suppress_health_check=checks)
 
 
 def forget_broken_fixtures(item: Any) -> None:

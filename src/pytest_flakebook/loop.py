@@ -36,9 +36,13 @@ ADDED_TESTS = ("quarantine_list", "preflight::test_preflight")
 class VoteLost(pytest.fail.Exception, AssertionError):  # type: ignore[misc, name-defined]
     """Too few draws passed."""
 
+    __module__ = "builtins"  # as for pytest's own, so that a one-line summary has room for the counts
+
 
 class NoVerdict(pytest.fail.Exception):  # type: ignore[misc, name-defined]
     """There were too few valid draws to decide."""
+
+    __module__ = "builtins"
 
 
 @dataclass
@@ -208,7 +212,7 @@ class Draws:
                 vars(setup.report).pop("wasxfail", None)
             self.publish(setup)
         result.report.duration = self.seconds
-        if verdict:
+        if verdict and not overruled(verdict, result.report):
             counts = {"passes": tally.passes, "failures": tally.failures, "errors": tally.errors}
             words = {"verdict": verdict.outcome, "explanation": verdict.explanation, "note": verdict.note}
             vars(result.report)["flakebook"] = counts | words  # xdist carries this
@@ -221,6 +225,11 @@ class Draws:
         self.hooks.pytest_runtest_logreport(report=phase.report)
         if phase.report.failed and phase.call.excinfo:
             self.hooks.pytest_exception_interact(node=self.item, call=phase.call, report=phase.report)
+
+
+def overruled(verdict: Verdict, report: pytest.TestReport) -> bool:
+    """Whether an xfail has excused a failing verdict, or a strict one has failed a passing verdict."""
+    return report.failed if verdict.outcome == "pass" else verdict.outcome == "fail" and not report.failed
 
 
 def is_xfail(error: BaseException | None) -> bool:

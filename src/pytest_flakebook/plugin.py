@@ -84,6 +84,10 @@ def pytest_load_initial_conftests(
     early_config: pytest.Config, args: list[str]
 ) -> Generator[None, None, None]:
     """Declaring --gate-learn would clash with a copy's, so it is translated where there is no copy."""
+    if "--flakebook-baseline" in args:
+        from pytest_flakebook.rootdir import refuse_moved_root
+
+        refuse_moved_root(early_config, args)
     yield
     if "--gate-learn" in args and "suite_gate" not in copies(early_config.pluginmanager):
         args[:] = ["--flakebook-gate-learn" if arg == "--gate-learn" else arg for arg in args]
@@ -119,10 +123,10 @@ def any_marked(items: list[pytest.Item], marker: str) -> bool:
 def pytest_collection_modifyitems(
     session: pytest.Session, items: list[pytest.Item]
 ) -> Generator[None, None, None]:
-    if any_marked(items, "quarantine") and (quarantine := load(session.config, "quarantine")):
-        yield from quarantine.pytest_check_quarantine(session, items)
-    else:
-        yield
+    collected = list(items)
+    yield  # a conftest.py may add markers
+    if any_marked(collected, "quarantine") and (quarantine := load(session.config, "quarantine")):
+        quarantine.check_quarantine_list(session, collected, items)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

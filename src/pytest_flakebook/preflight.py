@@ -126,4 +126,5 @@ class Preflight(pytest.Item):
 @pytest.hookimpl(specname="pytest_configure")
 def pytest_configure_preflight(config: pytest.Config) -> None:
     config.addinivalue_line("markers", LIVE_USAGE)
-    config.pluginmanager.register(PreflightRun(config), f"{__name__}:preflight")
+    if not config.pluginmanager.has_plugin(name := f"{__name__}:preflight"):  # from another folder's copy
+        config.pluginmanager.register(PreflightRun(config), name)

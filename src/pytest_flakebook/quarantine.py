@@ -96,9 +96,17 @@ ENDING_SOON = pytest.StashKey[dict[str, str]]()
 
 @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_collection_modifyitems")
 def pytest_check_quarantine(session: pytest.Session, items: list[pytest.Item]) -> Generator[None, None, None]:
-    """Check the list before -m and -k shorten it, so that every job enforces it."""
+    collected = list(items)
+    yield  # a conftest.py may add markers
+    check_quarantine_list(session, collected, items)
+
+
+def check_quarantine_list(
+    session: pytest.Session, collected: list[pytest.Item], selected: list[pytest.Item]
+) -> None:
+    """Check the whole list, whatever -m and -k have selected, so that every job enforces it."""
     listed, problems, entries, ending = set(), set(), {}, {}
-    for item in items:
+    for item in collected:
         if marker := item.get_closest_marker("quarantine"):
             test = item.nodeid.removesuffix(item.name) + item.name.partition("[")[0]
             listed.add(test)
@@ -116,10 +124,9 @@ def pytest_check_quarantine(session: pytest.Session, items: list[pytest.Item]) -
         session.config.pluginmanager.register(Quarantine(entries))
         session.config.stash[ENDING_SOON] = ending
         getattr(session.config, "workeroutput", {})["flakebook_ending_soon"] = ending
-    yield
     if problems:
         name = "quarantine_list"
-        items.append(check := ListProblems.from_parent(session, name=name, nodeid=name))
+        selected.append(check := ListProblems.from_parent(session, name=name, nodeid=name))
         check.text = "\n".join(sorted(problems))
 
 
