@@ -11,10 +11,10 @@ from support.command import flakebook
 from support.histories import drawn, written
 
 import flakebook as fb
-from flakebook.advice import backtest, plan, quarantining
+from flakebook.advice import backtest, gate_backtest, plan, quarantining
 from flakebook.advice.votes import votes_per_test
 from flakebook.analysis import suspects
-from flakebook.analysis.runs import runs
+from flakebook.analysis.runs import runs, until
 from flakebook.datasets.samples import truth
 from flakebook.display import snippets
 from flakebook.report import opening
@@ -236,3 +236,31 @@ def test_a_break_just_after_chance_failures_keeps_its_commit_in_range():
     fix = plan.actions(history).iloc[0]
     assert commits.index(fix["good_commit"]) == 57
     assert 60 <= commits.index(fix["bad_commit"]) < 65
+
+
+def test_the_gate_takes_the_place_of_the_markers_but_not_of_a_fix():
+    history = drawn({"a": 0.1, "b": 0.3, "c": [0] * 280 + [1] * 20}, runs=300)
+    marked, steps = plan.actions(history).query("test != 'c'"), plan.with_gate(history).set_index("step")
+    assert sorted(steps.index) == ["fix", "gate"]
+    assert [marker["step"] for marker in steps.loc["gate", "markers"]] == list(marked["step"])
+    assert steps.loc["gate", "saves"] == pytest.approx(marked["saves"].sum())
+
+
+def test_the_gates_backtest_agrees_with_drawing_every_attempt():
+    rates, rng = {"a": 0.1, "b": 0.3, "c": 0.02}, np.random.default_rng(0)
+    history = drawn(rates | {"d": [0] * 880 + [1] * 20}, runs=900)
+    found, gate = gate_backtest.gated(history), fb.baseline(until(history, 600))
+    calls = 0
+    for test, outcome in history.attempts.query("run >= 'r0600'")[["test", "outcome"]].to_numpy():
+        passes, failures = int(outcome == "passed"), int(outcome != "passed")
+        while gate.decide(test, passes, failures, main=True) is None:
+            failed = rng.random() < rates.get(test, 1)
+            passes, failures = passes + (not failed), failures + failed
+        calls += passes + failures
+    assert found.totals.loc["calls", "after"] == pytest.approx(calls, rel=0.05)
+    assert found.totals.loc["chance", "before"] > 80
+    assert found.totals.loc["chance", "after"] < 3
+    assert (found.missed, round(found.totals.loc["red", "after"] - found.totals.loc["chance", "after"])) == (
+        0,
+        20,
+    )

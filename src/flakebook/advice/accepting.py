@@ -54,7 +54,11 @@ def carried(
 def is_worse(gate: Gate, test: str, job: str | None = None) -> bool:
     """Whether main now fails this test clearly more than was accepted, and not just as part of a drop in the suite."""
     entry = gate.entry(test, job)
-    if entry["accepted"] == entry["now"] or "estimated" in entry or not gate.rule(test, job=job, main=True).red:
+    if (
+        entry["accepted"] == entry["now"]
+        or "estimated" in entry
+        or not gate.rule(test, job=job, main=True).red
+    ):
         return False
     hopeless = not gate.rule(test, job=job).red
     return hopeless or records.rise(record_of(entry["accepted"]), record_of(entry["now"])) >= _WORSE

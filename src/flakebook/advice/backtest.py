@@ -8,6 +8,7 @@ import pandas as pd
 from flakebook.advice import plan
 from flakebook.analysis import builds, ranking
 from flakebook.analysis.flake_rates import rate_of
+from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.outlook import NEXT_RUNS
 from flakebook.analysis.runs import on_main, runs, until
 from flakebook.analysis.trials import counted
@@ -42,6 +43,7 @@ def fitted_runs(history: History) -> int:
     return 2 * len(runs(history)) // 3
 
 
+@once_per_history
 def backtest(history: History) -> Backtest:
     """Make the plan from the first two thirds of the runs, and score it on the rest."""
     cut = fitted_runs(history)
@@ -78,13 +80,7 @@ def ranges(history: History, *, least: int = 60) -> pd.DataFrame:
 
 def score(history: History, steps: pd.DataFrame, *, since: int) -> Backtest:
     """Apply `steps` to the runs from `since` on. `plan.MENDS` earn nothing: no record says how they would have gone."""
-    later = builds.outcomes(history).query("order >= @since and not incident")
-    rows = history.rows
-    rows = rows[rows["run"].isin(later["run"]) & rows["outcome"].isin(RAN)]
-    rows = rows.assign(call=rows["model"].notna() | history.rows["model"].isna().all())
-    before = builds.blockers(history)
-    before = before.loc[before["run"].isin(later["run"]), [*RESULT, "cause"]].assign(red=1.0)
-
+    later, rows, before = later_builds(history, since)
     changed = steps[~steps["step"].isin(plan.MENDS)]
     after, untouched, calls = [], before, float(rows["call"].sum())
     for step in changed.to_dict("records"):
@@ -101,6 +97,24 @@ def score(history: History, steps: pd.DataFrame, *, since: int) -> Backtest:
             calls += drawn.loc[drawn["call"], "calls"].sum() - own["call"].sum()
             after.append(drawn[drawn["blocking"]])
     now = pd.concat(part[["run", "cause", "red"]] for part in [untouched, *after])
+    return compared(steps, len(later), before, now, (rows["call"].sum(), calls))
+
+
+def later_builds(history: History, since: int) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The builds to score, their attempts with whether each is a `call`, and the results that turned them red."""
+    later = builds.outcomes(history).query("order >= @since and not incident")
+    rows = history.rows
+    rows = rows[rows["run"].isin(later["run"]) & rows["outcome"].isin(RAN)]
+    rows = rows.assign(call=rows["model"].notna() | history.rows["model"].isna().all())
+    before = builds.blockers(history)
+    before = before.loc[before["run"].isin(later["run"]), [*RESULT, "cause"]].assign(red=1.0)
+    return later, rows, before
+
+
+def compared(
+    steps: pd.DataFrame, total: int, before: pd.DataFrame, now: pd.DataFrame, calls: tuple[float, float]
+) -> Backtest:
+    """The score, from each result's chance of `red` and its `cause`, before and now."""
 
     def red(results: pd.DataFrame) -> float:
         return float((1 - (1 - results["red"]).groupby(results["run"]).prod()).sum())
@@ -110,13 +124,13 @@ def score(history: History, steps: pd.DataFrame, *, since: int) -> Backtest:
 
     totals = pd.DataFrame(
         {
-            "before": [red(before), by_chance(before), rows["call"].sum()],
-            "after": [red(now), by_chance(now), calls],
+            "before": [red(before), by_chance(before), calls[0]],
+            "after": [red(now), by_chance(now), calls[1]],
         },
         index=["red", "chance", "calls"],
     )
     caught = [set(part.loc[(part["cause"] == "broken") & (part["red"] > 0), "run"]) for part in (before, now)]
-    return Backtest(steps, len(later), totals, len(caught[0] - caught[1]))
+    return Backtest(steps, total, totals, len(caught[0] - caught[1]))
 
 
 def _drawn(rows: pd.DataFrame, *, k: int, n: int, fail_rate: float) -> pd.DataFrame:

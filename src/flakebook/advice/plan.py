@@ -17,7 +17,7 @@ STEPS = 5
 # A regression lasts for many builds, so a vote that misses it in one build of five is enough, and far cheaper.
 VOTE = {"broken_pass": 0.5, "false_alarm": 0.01, "miss": 0.2}
 MENDS = ("skips", "shift", "job", "fix", "differs", "timeout", "errors")
-_FEW_ATTEMPTS, _MOST_DRAWS, _SETTLED_RUNS = 3, 25, 30
+_FEW_ATTEMPTS, _MOST_DRAWS, _SETTLED_RUNS, _MARKERS = 3, 25, 30, 3
 # Red builds per 100 runs that a step must save. A vote costs many calls, and a quarantine costs a check.
 _WORTH = {"timeout": 0.1, "errors": 0.1, "retry": 0.1, "vote": 1, "differs": 1, "quarantine": 1}
 
@@ -35,9 +35,36 @@ def actions(history: History) -> pd.DataFrame:
         a vote, and a `release` its clean `streak`. A test that `differs` fails far less in `other_job`. A `shift`, a
         `job` whose tests are broken, and `skips` each list their `tests`, and have the row of the worst.
     """
+    return _with_release(history, _weighed(history))
+
+
+@once_per_history
+def with_gate(history: History) -> pd.DataFrame:
+    """`actions`, with one step, the `gate`, in place of those that quieten a flake's chance failures.
+
+    Its row lists all their `labels`, and the best of them as `markers`, for a team that cannot use the gate.
+    """
+    found = _weighed(history)
+    marked = found["step"].isin(["errors", "retry", "vote", "quarantine"])
+    if not marked.any() or not (marked := marked & found["obstacle"].ne("sticky")).any():
+        return actions(history)
+    markers = found[marked].to_dict("records")
+    gate = {"step": "gate", "markers": markers[:_MARKERS], "labels": list(found.loc[marked, "label"])}
+    gate |= {"test": markers[0]["test"], **found.loc[marked, ["saves", "weight"]].sum()}
+    return _with_release(history, pd.concat([found[~marked], pd.DataFrame([gate])]))
+
+
+@once_per_history
+def _weighed(history: History) -> pd.DataFrame:
     flakes = _flakes(history)
-    best = pd.concat([repairs(history, most=STEPS), flakes.assign(weight=flakes["saves"])])
-    best = best.sort_values("weight", ascending=False, kind="stable").drop(columns="weight")
+    found = pd.concat(
+        [repairs(history, most=STEPS), flakes.assign(weight=flakes["saves"])], ignore_index=True
+    )
+    return found.sort_values("weight", ascending=False, kind="stable")
+
+
+def _with_release(history: History, steps: pd.DataFrame) -> pd.DataFrame:
+    best = steps.sort_values("weight", ascending=False, kind="stable").drop(columns="weight")
     earned = quarantining.releases(history).query("earned").head(1)
     release = ranking.ranked(history).merge(earned[["label", "streak"]]).assign(step="release", saves=0.0)
     return pd.concat([best.head(STEPS), release], ignore_index=True)

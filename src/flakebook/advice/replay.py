@@ -31,7 +31,9 @@ class _Cell(NamedTuple):
         return self.job.tests[self.at[0]], self.job.name
 
 
-def replay(history: History, *, since: int = 30, markers: bool = True, seed: int = 0) -> pd.DataFrame:
+def replay(
+    history: History, *, since: int = 30, markers: bool = True, thorough_main: bool = False, seed: int = 0
+) -> pd.DataFrame:
     """Judge an innocent change beside each run on main, knowing only that run and the earlier ones.
 
     The change's draws are summed exactly, at the test's rate that day: the day's own if it has ten draws or more,
@@ -42,6 +44,7 @@ def replay(history: History, *, since: int = 30, markers: bool = True, seed: int
         history: Only its runs on main are used, without provider errors.
         since: How many runs on main come before the first that is judged.
         markers: Also score the plan's markers, remade four times from the runs so far.
+        thorough_main: Main's builds draw in thorough mode. The change's never do.
         seed: For main's simulated draws.
 
     Returns:
@@ -60,7 +63,7 @@ def replay(history: History, *, since: int = 30, markers: bool = True, seed: int
     for number, order in enumerate(orders[since:], since):
         cells = list(_cells(jobs, rates, order))
         for cell in cells:
-            _draw_main(cell, gate, rng)
+            _draw_main(cell, gate, rng, thorough=thorough_main)
         stale, gate = gate, _gate(jobs, orders[: number + 1])
         keys, today = [cell.key for cell in cells], np.array([cell.rate for cell in cells])
         if not (working := today < BROKEN).any():
@@ -97,10 +100,13 @@ def _cells(jobs: list[draws.Job], rates: list[np.ndarray], order: int) -> Iterat
                 yield _Cell(job, (int(test), int(run)), own[test, run])
 
 
-def _draw_main(cell: _Cell, gate: Gate, rng: np.random.Generator) -> None:
+def _draw_main(cell: _Cell, gate: Gate, rng: np.random.Generator, *, thorough: bool) -> None:
     """Add the draws that main's build would have made after its first."""
     job, rule = cell.job, gate.rule(cell.key[0], job=cell.key[1])
-    while rule.decide(job.draws[cell.at] - job.failures[cell.at], job.failures[cell.at]) is None:
+    while (
+        rule.decide(job.draws[cell.at] - job.failures[cell.at], job.failures[cell.at], thorough=thorough)
+        is None
+    ):
         job.draws[cell.at] += 1
         job.failures[cell.at] += rng.random() < cell.rate
 

@@ -82,7 +82,8 @@ def rule(failures: float, draws: float, *, false_red: float) -> Rule:
     red[0, MAX_CALLS] = True
     green = possible & (passed > 0) & ((found <= _GREEN) | (failed == 0))
     thorough = possible & (passed >= THOROUGH_DRAWS) & ((found <= _THOROUGH_GREEN) | (failed == 0))
-    thorough[THOROUGH_DRAWS, 0] = failures > 0  # a test that has never failed is cheap to judge, so it gets one more
+    # A test that has never failed is cheap to judge, so it gets one more draw.
+    thorough[THOROUGH_DRAWS, 0] = failures > 0
     return Rule(_edge(red), _edge(green.T), _edge(thorough.T))
 
 

@@ -24,12 +24,27 @@ class Snippet(NamedTuple):
 
 
 def for_step(action: Mapping[Any, Any]) -> Snippet:
-    """For a row of `plan.actions`."""
+    """For a row of `plan.actions` or `plan.with_gate`."""
+    if action["step"] == "gate":
+        return _gate(action["test"])
     if action["step"] in ("fix", "shift"):
         return _in_job(_fix(action), action)
     if action["step"] in ("skips", "job", "differs"):
         return _in_job(Snippet(run_alone(action["test"]), "sh"), action)
     return _in_job(_settings(action), action)
+
+
+def _gate(test: str) -> Snippet:
+    place, name = _split(test)
+    if _is_javascript(place):
+        run = "# Needs Vitest, with the baseline.ts recipe as its globalSetup.\n"
+        run += "FLAKEBOOK_BASELINE=flakebook-baseline.json npx vitest run"
+    elif _is_pytest(place, name):
+        run = "# Needs pytest-flakebook.\npytest --flakebook-baseline flakebook-baseline.json"
+    else:
+        run = "# After a change's tests have run. It says which of them to run again.\n"
+        run += "flakebook check head/ --history reports/"
+    return Snippet(f"# After each run on main:\nflakebook baseline reports/\n{run}", "sh")
 
 
 def _in_job(snippet: Snippet, action: Mapping[Any, Any]) -> Snippet:

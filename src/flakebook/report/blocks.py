@@ -1,6 +1,5 @@
 """The pieces of the report's opening, each of which can be written as HTML or as Markdown."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape, unescape
@@ -56,6 +55,10 @@ class Subheading(Heading):
     level = 3
 
 
+class Minor(Heading):
+    level = 4
+
+
 @dataclass
 class Items:
     items: list[Text]
@@ -81,8 +84,7 @@ class Code:
         return f'<pre tabindex="0"><code>{escape(self.text)}</code></pre>'
 
     def markdown(self) -> str:
-        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", self.text)), default=0))
-        return f"{fence}{self.language}\n{self.text}\n{fence}"
+        return plaintext.code_block(self.text, self.language)
 
 
 Block = Text | Items | Code

@@ -5,14 +5,14 @@ from typing import Any
 import pandas as pd
 
 from flakebook import formatting
-from flakebook.advice import backtest, plan
+from flakebook.advice import backtest, gate_backtest, plan
 from flakebook.analysis import outlook, ranking
 from flakebook.analysis.runs import runs
 from flakebook.arithmetic import voting
 from flakebook.display import show, snippets
 from flakebook.history import History
 from flakebook.report import today
-from flakebook.report.blocks import Block, Code, Heading, Subheading, Text, html, when
+from flakebook.report.blocks import Block, Code, Heading, Minor, Subheading, Text, html, when
 
 _TITLES = {
     "skips": "Get the skipped tests running again",
@@ -21,6 +21,7 @@ _TITLES = {
     "fix": "Fix the regression in {label:test}",
     "differs": "Find out why {test:test} fails in {job:code}",
     "timeout": "Lengthen the timeout of {label:test}",
+    "gate": "Judge each test against main",
     "errors": "Retry the provider's errors in {label:test}",
     "retry": "Allow more attempts for {label:test}",
     "vote": "Vote on {label:test}",
@@ -38,7 +39,7 @@ _OBSTACLES = {
 
 def blocks(history: History) -> list[Block]:
     found: list[Block] = [Heading("What to do")]
-    actions, ranked = plan.actions(history), ranking.ranked(history)
+    actions, ranked = plan.with_gate(history), ranking.ranked(history)
     if actions.empty and ranked["status"].isin(ranking.FLAKING).any():
         found.append(Text("Nothing yet. No flaky test turns enough builds red to be worth a change."))
     elif actions.empty:
@@ -54,12 +55,36 @@ def blocks(history: History) -> list[Block]:
             title = f"{number}. Mend or remove {{label:test}}"
         found += [
             Subheading(title, **action),
-            _evidence(action),
-            _advice(action),
-            Code(*snippets.for_step(action)),
+            *(_gate(history, action) if action["step"] == "gate" else _step(action)),
         ]
-    if actions["step"].isin(["errors", "vote", "quarantine"]).any():
-        found.append(Text("A recipe is one file to copy, from `docs/recipes/` in flakebook's repository."))
+    if actions["step"].isin(["gate", "quarantine"]).any():
+        found.append(Text("The plugin and the downloads are on the Recipes page of flakebook's site."))
+    return found
+
+
+def _step(action: dict[Any, Any]) -> list[Block]:
+    return [_evidence(action), _advice(action), Code(*snippets.for_step(action))]
+
+
+def _gate(history: History, action: dict[Any, Any]) -> list[Block]:
+    template = (
+        "Builds keep going red by chance, on {labels:tests}. The gate draws a failed test again until the evidence is "
+        "clear, and is red only if it fails more than on main. It needs no markers."
+    )
+    found: list[Block] = [Text(template, **action)]
+    if len(runs(history)) >= backtest.MIN_RUNS and (tried := gate_backtest.gated(history)):
+        (before, after), (calls, then) = (tried.totals.loc[row] for row in ("chance", "calls"))
+        template = (
+            "Backtested on {builds:#later build}, it leaves {after:.1f} of {before:#chance red}, and makes "
+            "{ratio:.2f} times the calls."
+        )
+        if len(tried.steps):
+            template += " That is with {sticky:tests} in quarantine, as more draws repeat the same answer."
+        values = {"builds": tried.builds, "before": round(before), "after": after, "ratio": then / calls}
+        found.append(Text(template, sticky=list(tried.steps["test"]), **values))
+    found += [Code(*snippets.for_step(action)), Text("If you cannot use the gate, these markers help most.")]
+    for marker in action["markers"]:
+        found += [Minor(_TITLES[marker["step"]], **marker), *_step(marker)]
     return found
 
 
@@ -207,48 +232,49 @@ def backtested(history: History) -> str:
         return html([title, Text(template, least=backtest.MIN_RUNS)])
     found, fitted = backtest.backtest(history), backtest.fitted_runs(history)
     steps = found.steps[~found.steps["step"].isin(plan.MENDS)]
-    if steps.empty or not found.builds:
-        template = "There is nothing to backtest: " + (
-            "the first {fitted} runs call for no retry, vote, quarantine or release."
-            if steps.empty
-            else "no build after the first {fitted} runs can be judged."
-        )
-        return html([title, Text(template, fitted=fitted)])
+    gated = gate_backtest.gated(history)
+    if gated is None:
+        return html([title, Text("There is nothing to backtest: too few builds can be judged.")])
 
     named = history.rows["model"].notna().any()
     calls = "Model calls, at one per attempt" if named else "Attempts (no report names a model)"
-    totals = found.totals.assign(what=["Red builds", "Red by chance", calls])
+    totals = found.totals.assign(what=["Red builds", "Red by chance", calls], gate=gated.totals["after"])
     records = steps.to_dict("records")
     steps = steps.assign(
         rule=[_LABELS.get(row["step"], row["step"]).format(**row) for row in records],
         passes=[None if row["step"] == "release" else _passes_broken(row) for row in records],
     ).astype({"passes": float})
     method = Text(
-        "The same rules made a plan from the first {fitted} runs alone, so its steps may differ from those above. "
-        "Here it is scored on the {builds:#later build} that no incident spoiled.",
+        "A baseline for the gate, and a plan of markers, were made from the first {fitted} runs alone. Here they are "
+        "scored on the {builds:#later build} that no incident spoiled.",
         fitted=fitted,
         builds=found.builds,
     )
     caveat = Text(
-        "Attempts that were never made are counted as expectations at the fitted rates, so the last column is an "
-        "estimate. Only the steps listed below count: no record says how a fix or a longer timeout would have gone."
+        "Attempts that were never made are counted as expectations, so those columns are estimates. The baseline is "
+        "never refreshed here, so a regression stays red on every branch. No record says how a fix would have gone."
     )
     missed = Text(
-        "**What it would miss.** {missed} of those builds would have gone green with a really broken test. "
-        "Each step also decides how often a future regression gets through:",
-        missed=found.missed or "None",
+        "**What it would miss.** Under the gate, {gate} of those builds would have gone green with a really "
+        "broken test.",
+        gate=gated.missed or "none",
     )
-    scores = {"Later builds": "{what}", "As they ran": "{before:,.0f}", "Under that plan": "{after:,.0f}"}
-    misses = {
-        "Test": "{label:test}",
-        "Step": "{rule}",
-        "Builds passed\nif it failed half the time": "{passes:%}",
-    }
-    return "\n".join(
-        [
-            html([title, method]),
-            show.table_html(totals, scores, limit=len(totals)),
-            html([caveat, missed]),
+    scores = {"Later builds": "{what}", "As they ran": "{before:,.0f}", "With the gate": "{gate:,.0f}"}
+    scores |= {} if steps.empty else {"With markers": "{after:,.0f}"}
+    parts = [
+        html([title, method]),
+        show.table_html(totals, scores, limit=len(totals)),
+        html([caveat, missed]),
+    ]
+    if not steps.empty:
+        template = "With markers, {missed} would. Each marker also decides how often a future regression gets through:"
+        misses = {
+            "Test": "{label:test}",
+            "Step": "{rule}",
+            "Builds passed\nif it failed half the time": "{passes:%}",
+        }
+        parts += [
+            Text(template, missed=found.missed or "none").html(),
             show.table_html(steps, misses, limit=len(steps)),
         ]
-    )
+    return "\n".join(parts)
