@@ -81,6 +81,7 @@ markdown_extensions:
 nav:
   - Start here: index.md
   - Cheat sheet: cheat-sheet.md
+  - Judge a test against main: guides/gate.md
   - The build is red now:
       - Flake or regression?: guides/regression.md
       - The model never answered: guides/no_answer.md
@@ -132,6 +133,7 @@ nav:
       - The recorded model: reference/recordings.md
       - Benchmarks: reference/benchmarks.md
   - Notebooks:
+      - notebooks/gate.ipynb
       - notebooks/regression.ipynb
       - notebooks/no_answer.ipynb
       - notebooks/local_ci.ipynb

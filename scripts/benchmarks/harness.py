@@ -59,7 +59,9 @@ def reports(runs: int, tests: int = TESTS) -> Path:
     return draft.rename(folder)
 
 
-def measure(*command: str | Path, self_timed: bool = False, cwd: Path | None = None) -> Cost:
+def measure(
+    *command: str | Path, self_timed: bool = False, cwd: Path | None = None, codes: tuple[int, ...] = (0,)
+) -> Cost:
     """Wall time and peak memory. A `self_timed` command prints its own seconds, which leave out its start-up."""
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         started = time.perf_counter()
@@ -68,7 +70,7 @@ def measure(*command: str | Path, self_timed: bool = False, cwd: Path | None = N
         seconds = time.perf_counter() - started
         out.seek(0)
         err.seek(0)
-        if status:
+        if os.waitstatus_to_exitcode(status) not in codes:
             raise SystemExit(f"{' '.join(map(str, command))[:200]} failed:\n{err.read().decode()[-2000:]}")
         kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
         return Cost(float(out.read()) if self_timed else seconds, kilobytes * 1024 / 1e6)

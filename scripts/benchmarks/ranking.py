@@ -1,4 +1,4 @@
-"""`flakebook rank` as a whole process: beside flakeguard, and from a stored history."""
+"""`flakebook rank` as a whole process: beside flakeguard, from a stored history, and beside `check`."""
 
 import subprocess
 
@@ -33,3 +33,15 @@ def stored() -> list[bool]:
         target("time", large.seconds / small.seconds, "times a million's", at_most=10),
         target("memory", large.megabytes, "MB", at_most=2000),
     ]
+
+
+def check() -> list[bool]:
+    """Check one run against a million results, beside ranking them."""
+    store = store if (store := DATA / "store-500").exists() else collected(500)[0]
+    met = []
+    for name, history in (("XML", reports(500)), ("Parquet", store)):
+        commands = [("rank", history), ("check", reports(1), "--history", history)]
+        rounds = [[measure(*FLAKEBOOK, *command, codes=(0, 3)) for command in commands] for _ in range(3)]
+        ranked, checked = (fastest(list(costs)).seconds for costs in zip(*rounds, strict=True))
+        met.append(target(f"from {name}, {checked:.1f} s", checked / ranked, "times rank's", at_most=1.5))
+    return met

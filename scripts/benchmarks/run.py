@@ -20,6 +20,7 @@ BENCHMARKS = {
     "scale": reading.scale,
     "rank": ranking.rank,
     "stored": ranking.stored,
+    "check": ranking.check,
     "report": pages.report,
     "site": pages.site,
     "plugin": overhead.plugin,

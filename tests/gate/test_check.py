@@ -145,3 +145,16 @@ def test_the_command_that_it_gives_settles_it_with_no_plugin(tmp_path):
     )
     done = flakebook("check", "reports", "--history", "absent", cwd=tmp_path)
     assert (done.returncode, done.stdout, "absent" in done.stderr) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    ("blips", "verdict", "record"), [(1, "regression", (0, 79)), (4, "undecided", (12, 88))]
+)
+def test_a_test_that_main_keeps_failing_for_one_run_is_not_taken_for_solid(blips, verdict, record):
+    """A cache repeats a wrong reply, so three failures in one run say no more than one."""
+    story = ("P " * 9 + "FFF " + "P " * 10) * blips + "P " * 20 * (4 - blips)
+    history = written(dict.fromkeys(MAIN, "P " * 80) | {"solid": story}, branch=["main"] * 80)
+    result = fb.check(head(solid="FFF"), history)
+    row = result.tests.iloc[0]
+    assert (result.verdict, (row["main_failures"], row["main_draws"])) == (verdict, record)
+    assert f"{blips} bad spell" in row["note"]

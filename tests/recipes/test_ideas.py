@@ -24,6 +24,9 @@ CASES = {
     "gate_mixed": ([WRONG, RIGHT], "passed", 9, ""),
     "gate_lost": ([WRONG], "failed", 3, "0 passed, 3 failed"),
     "gate_longest": ([RIGHT] * 4 + [WRONG, *[RIGHT] * 2] * 9 + [WRONG], "failed", 32, "22 passed, 10 failed"),
+    "main_clean": ([RIGHT], "passed", 1, ""),
+    "main_flake": ([WRONG, WRONG, RIGHT], "passed", 5, ""),
+    "main_worse": ([WRONG], "failed", 6, "failed 6 of 6"),
     "quarantine_right": ([RIGHT], "passed", 1, ""),
     "quarantine_wrong": ([WRONG], "xfailed", 1, "sometimes says shipping (triage)"),
     "quarantine_outage": ([Fault(503)], "failed", 1, "InternalServerError"),
@@ -103,7 +106,7 @@ def test_every_idea_passes_unedited_on_a_model_of_today(tmp_path):
     with Provider({MODEL: [lambda body: LOOK_UP if "tools" in body else RIGHT]}) as provider:
         result = project.run(env=provider.env)
     assert result.code == 0, result.output
-    assert "7 passed, 1 xpassed" in result.output
+    assert "8 passed, 1 xpassed" in result.output
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ from flakebook.analysis import draws
 from flakebook.analysis.runs import on_main, runs
 from flakebook.arithmetic import points, records, stopping
 from flakebook.errors import InputError
+from flakebook.formatting import count
 from flakebook.history import USUAL_MAIN_BRANCHES, History
 
 CHANCE_RED = 0.01
@@ -141,6 +142,8 @@ def from_jobs(
             found["note"] = (
                 f"Main has lately had {own.spells} bad spells of this test, so see how main does now."
             )
+        elif own.spells:
+            found["note"] = f"Main also had {count(own.spells, 'bad spell')} of this test, now over."
         return found
 
     def suite(entries: list[Entry], share: float) -> dict[str, Any]:

@@ -65,27 +65,33 @@ def suite(rng: np.random.Generator) -> np.ndarray:
     return np.concatenate([rng.uniform(low, high, tests) for tests, low, high in _SUITE])
 
 
-def simulated(*, runs: int = 100, drift: float = 0, suites: int = 100, seed: int = 0) -> pd.DataFrame:
+def simulated(
+    *, runs: int = 100, drift: float = 0, loses: float = 0, suites: int = 100, seed: int = 0
+) -> pd.DataFrame:
     """Each policy's mean `score` on simulated suites.
 
     Args:
         runs: The history that the gate is made from, with one draw of each test in each run.
         drift: How far each test's rate has moved since, as a standard deviation in log-odds.
+        loses: The share of its passes that every test has lost since. `chance_red` is then how often that is caught.
         suites: How many to simulate.
         seed: For the rates and the histories. The builds are summed exactly.
     """
     rng = np.random.default_rng(seed)
-    scores = pd.DataFrame(row for _ in range(suites) for row in _one_suite(rng, runs, drift))
+    scores = pd.DataFrame(row for _ in range(suites) for row in _one_suite(rng, runs, drift, loses))
     return scores.groupby("policy", sort=False).mean()
 
 
-def _one_suite(rng: np.random.Generator, runs: int, drift: float) -> Iterator[dict[str, object]]:
+def _one_suite(
+    rng: np.random.Generator, runs: int, drift: float, loses: float
+) -> Iterator[dict[str, object]]:
     rates = suite(rng)
     failed = rng.random((len(rates), runs)) < rates[:, None]
     tests, every = [f"test_{n}" for n in range(len(rates))], np.ones_like(failed)
     main = Job("", tests, failed * 1, every * 1, failed, every, [], np.arange(runs)).until(runs)
     gate = baselines.from_jobs([main], baselines.CHANCE_RED, ANY_MAIN)
     rates = expit(logit(rates) + rng.normal(0, drift, len(rates)))
+    rates += loses * (1 - rates)
     for policy, rule in FIXED.items():
         yield {"policy": policy, **score([rule] * len(rates), rates)}
     for policy in (GATE, THOROUGH):

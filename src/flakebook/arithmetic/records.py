@@ -15,6 +15,7 @@ from flakebook.arithmetic import stopping
 _CUT = 7.0  # the log-likelihood that a cut between two stretches must gain
 _BAD_SHARE = 0.75  # of the best stretch's pass rate
 _LONE_RUN, _LATEST_RUN, _MENDED, _CLEAN_DRAWS = np.log(300), np.log(30), np.log(100), 3
+_BLIPS, _BLIP_DRAWS = 2, 3
 _SUITE_CUT, _SUITE_TESTS, _SOLID = 5.0, 3, 0.06
 
 
@@ -78,7 +79,12 @@ def _records(
     def total(where: np.ndarray) -> np.ndarray:
         return np.stack([(failures * where).sum(axis=1), (draws * where).sum(axis=1)], axis=1)
 
-    usual = total(ordinary & ~dropped)
+    begins = _begins(bad, draws > 0)
+    # One bad run may have been a bad commit. Several, each gone by the next run, are how the test behaves.
+    blips = begins & _begins(bad[:, ::-1], draws[:, ::-1] > 0)[:, ::-1] & ~current
+    blips &= blips.sum(axis=1, keepdims=True) >= _BLIPS
+    counted = blips * _BLIP_DRAWS / draws.clip(_BLIP_DRAWS)
+    usual = total(ordinary & ~dropped) + np.rint(total(counted)).astype(int)
     now = np.where(worse[:, None], total(current), usual)
     shared = np.asarray(dropped.any(axis=1) & ~worse)
     if shared.any():
@@ -86,9 +92,13 @@ def _records(
         passing = 1 - usual[:, 0] / usual[:, 1].clip(1)
         kept = min((dropped & ~first_failed).sum() / max(dropped.sum(axis=1) @ passing, 1e-9), 1)
         now[shared, 0] = np.ceil(usual[:, 1] * (1 - kept * passing) - 1e-9)[shared]
-    last_ran = np.maximum.accumulate(np.where(draws > 0, np.arange(draws.shape[1]), 0), axis=1)
-    begins = bad & ~np.pad(np.take_along_axis(bad, last_ran, axis=1), ((0, 0), (1, 0)))[:, :-1]
     return Records(usual, now, worse, begins.sum(axis=1) - worse, shared)
+
+
+def _begins(bad: np.ndarray, ran: np.ndarray) -> np.ndarray:
+    """The bad runs that follow one in which the test ran and was not bad."""
+    last_ran = np.maximum.accumulate(np.where(ran, np.arange(ran.shape[1]), 0), axis=1)
+    return np.asarray(bad & ~np.pad(np.take_along_axis(bad, last_ran, axis=1), ((0, 0), (1, 0)))[:, :-1])
 
 
 def _spells(failures: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -66,6 +66,19 @@ def code(text: str, language: str = "text") -> None:
     _emit(f'<div class="highlight {_NO_MATHS}">{block}</div>', {})
 
 
+def comment(markdown: str) -> None:
+    """Show a command's Markdown as a pull request would, but for its heading, which stays out of the page's outline."""
+    html = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image").render(markdown)
+    for old, new in {
+        "<h3>": "<p><strong>",
+        "</h3>": "</strong></p>",
+        "<table>": '<div class="fb-table" tabindex="0"><table class="fb">',
+        "</table>": "</table></div>",
+    }.items():
+        html = html.replace(old, new)
+    _emit(f'<div class="fb-comment {_NO_MATHS}">{html}</div>', {})
+
+
 def fill(template: str, values: Mapping[str, Any], *, in_table: bool = False) -> tuple[str, dict[str, str]]:
     """The filled template as HTML, and each value as it was written there."""
     pieces: list[str] = []

@@ -1,0 +1,93 @@
+name: Gate
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "23 3 * * *" # Thorough, at night.
+  workflow_dispatch:
+    inputs:
+      accept:
+        description: A test whose present rate is to be accepted. * matches anything.
+
+permissions:
+  contents: read
+
+env:
+  MODEL: ${{ vars.MODEL }} # A repository variable: the one place that names the model.
+  FLAKEBOOK_GIT: ${{ vars.FLAKEBOOK_GIT }}
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    env:
+      FLAKEBOOK_JOB: test # With a matrix, name every axis here.
+      PULL: ${{ github.event.pull_request.number }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: pip install -r requirements.txt "git+${FLAKEBOOK_GIT:?}#subdirectory=src/pytest_flakebook"
+      - name: Write run.json
+        run: |
+          mkdir -p reports
+          branch=${PULL:+pull/$PULL}
+          jq -n --arg run "$GITHUB_RUN_ID.$GITHUB_RUN_ATTEMPT" --arg job "$FLAKEBOOK_JOB" \
+            --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
+            --arg branch "${branch:-$GITHUB_REF_NAME}" --arg model "$MODEL" \
+            '$ARGS.named' > reports/run.json
+      - name: Judge each test against main
+        run: |
+          gate=(--flakebook-baseline flakebook-baseline.json)
+          [ "$GITHUB_EVENT_NAME" != schedule ] || gate+=(--flakebook-thorough)
+          if ! { git fetch --depth=1 origin test-history &&
+            git restore --source=FETCH_HEAD flakebook-baseline.json; }; then
+            echo "::warning::There is no baseline yet. A run on main makes the first."
+            [ "$GITHUB_REF_NAME" != main ] || gate=()
+          fi
+          pytest "${gate[@]}" --junitxml=reports/junit.xml
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: reports-${{ env.FLAKEBOOK_JOB }}-${{ github.run_attempt }}
+          path: reports/
+
+  refresh:
+    needs: test
+    # After a red build too: that is how pull requests learn that main is failing.
+    if: ${{ !cancelled() && github.ref == 'refs/heads/main' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    concurrency: test-history # Runs take turns.
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: pip install "git+${FLAKEBOOK_GIT:?}"
+      - uses: actions/download-artifact@v7
+        with:
+          pattern: reports-*
+          path: ${{ runner.temp }}/fetched
+      - name: Add this run to the history, and refresh the baseline
+        run: |
+          if git fetch --depth=1 origin test-history:test-history; then
+            git switch test-history
+          else
+            git switch --orphan test-history
+          fi
+          flakebook collect "$RUNNER_TEMP/fetched" --into history
+          flakebook baseline history ${ACCEPT:+--accept "$ACCEPT"}
+          git add history flakebook-baseline.json
+          git -c user.name=CI -c user.email=ci@example.invalid commit --allow-empty \
+            -m "Refresh the baseline${ACCEPT:+, with $ACCEPT accepted by $GITHUB_ACTOR}"
+          git push origin test-history
+        env:
+          ACCEPT: ${{ inputs.accept }}
