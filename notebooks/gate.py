@@ -88,9 +88,9 @@ for policy, score in scores.iterrows():
     colour, at = plots.BLUE if "gate" in policy else plots.ORANGE, (score["chance_red"], score["caught"])
     axes.plot(*at, "o", color=colour)
     label = f"{policy}\n{score['calls']:.2f} calls"
-    side = {"xytext": (0, 7), "ha": "center"} if "gate" in policy else {"xytext": (-6, 2), "ha": "right"}
-    axes.annotate(label, at, textcoords="offset points", color=colour, size=8.5, **side)
-axes.set(xlim=(0.0003, 1.2), ylim=(-0.02, 0.92))
+    offset, side = ((6, -8), "left") if policy == "no retry" else ((-6, 2), "right")
+    axes.annotate(label, at, offset, textcoords="offset points", ha=side, color=colour, size=8.5)
+axes.set(xlim=(0.0001, 5), ylim=(-0.02, 0.9))
 ours, theirs = scores.loc[policies.GATE], scores.loc[policies.THREE_ATTEMPTS]
 show.figure(
     picture,
@@ -172,7 +172,7 @@ replayed = pd.concat(replays, axis=1)
 
 # %% label="replayed"
 flat = replayed.set_axis([f"{name}_{score}" for name, score in replayed.columns], axis=1).reset_index()
-cell = "{{{0}_chance_red:%}}\n{{{0}_caught:.0%}} · {{{0}_calls:.2f}}".format
+cell = "{{{0}_chance_red:.1%}}\n{{{0}_caught:.0%}} · {{{0}_calls:.2f}}".format
 show.table(
     flat, {"Innocent builds red\ncaught · calls a test": "{policy}"} | {name: cell(name) for name in replays}
 )
