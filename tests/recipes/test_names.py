@@ -22,7 +22,7 @@ WORD = re.compile(r"--[a-z][\w-]*|(?<![\w-])[A-Za-z_]\w*")
 NOT_NAMES = re.compile(
     r"""^(?:--\ )?(?:env|git|jest|pip|python|uv|vitest)\ .*    # another program's command
     | (["']).*?\1 | \{\{.*?\}\} | \btest_\w+                   # a string, a notebook's output, an example's test
-    | [\w.]*/\S* | [\w.]*\.(?:py|ts|cjs|json|xml|ya?ml|ini|txt|md|sh|html|env)\b    # a file
+    | [\w.]*/\S* | [\w.-]*\.(?:py|ts|cjs|json|xml|ya?ml|ini|txt|md|sh|html|env)\b    # a file
     """,
     re.VERBOSE | re.DOTALL,
 )
