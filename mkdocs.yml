@@ -98,6 +98,10 @@ nav:
       - Hard and soft checks: guides/hard_soft.md
       - Is it deterministic?: guides/determinism.md
       - Remove the model call: guides/freezing.md
+  - Prompts, judges and money:
+      - Is the new prompt worse?: guides/diff.md
+      - The answer or the judge?: guides/judge.md
+      - What do the tests cost?: guides/cost.md
   - The whole suite is unreliable:
       - A dashboard: guides/dashboard.md
       - An acceptable flake rate: guides/budget.md
@@ -147,6 +151,9 @@ nav:
       - notebooks/hard_soft.ipynb
       - notebooks/determinism.ipynb
       - notebooks/freezing.ipynb
+      - notebooks/diff.ipynb
+      - notebooks/judge.ipynb
+      - notebooks/cost.ipynb
       - notebooks/dashboard.ipynb
       - notebooks/budget.ipynb
       - notebooks/fix_first.ipynb

@@ -157,6 +157,42 @@
     },
   };
 
+  const diff = {
+    fields: {
+      tests: whole("Tests", 100, 100000),
+      drop: rate("Drop to see, in pass rate", 5),
+      flips: rate("Two trials disagree", 5),
+    },
+    solve({ tests, drop, flips }) {
+      if (drop < 0.001) throw new Impossible("Choose a drop of at least 0.1%: no number of trials can show none.");
+      const draws = (fall) => (7.8488797 * (flips + fall)) / fall ** 2 + 2 / fall;
+      const trials = Math.ceil(draws(drop) / tests);
+      // The same sum, solved for the drop.
+      const seen = (n) => {
+        const [size, linear] = [n * tests, 9.8488797];
+        return Math.min((linear + Math.sqrt(linear ** 2 + 4 * size * 7.8488797 * flips)) / (2 * size), 1);
+      };
+      const last = 1 + 4 * Math.ceil(trials / 2);
+      const counts = [...new Set(range(0, 100).map((i) => 1 + Math.round((i * (last - 1)) / 100)))];
+      const exact = (value, noun) => `${value.toLocaleString("en-GB")} ${noun}${value === 1 ? "" : "s"}`;
+      return {
+        sentences: [
+          `Run ${bold(exact(trials, "trial"))} of each test on each side, which is ${bold(exact(2 * trials * tests, "call"))}.`,
+          "That shows the drop four times in five.",
+        ],
+        plot: {
+          x: { title: "Trials a side", ticks: range(0, 4).map((i) => 1 + (i * (last - 1)) / 4), first: 1, last },
+          y: "Smallest drop shown",
+          lines: [
+            { label: "shown", points: counts.map((n) => [n, seen(n)]) },
+            { label: "your drop", points: [[1, drop], [last, drop]] },
+          ],
+          dots: [[trials, seen(trials)]],
+        },
+      };
+    },
+  };
+
   // The page. Only numbers that were worked out here go into the markup, never what was typed.
 
   function draw({ x, y, lines, dots }) {
@@ -196,7 +232,7 @@
   }
 
   for (const box of document.querySelectorAll("[data-calculator]")) {
-    const { fields, solve } = { retries, voting, budget }[box.dataset.calculator];
+    const { fields, solve } = { retries, voting, budget, diff }[box.dataset.calculator];
     const labels = Object.entries(fields).map(
       ([name, { label, value, min, max, step }]) =>
         `<label>${label}<input type="number" required name="${name}" value="${value}" min="${min}" max="${max}" step="${step}"></label>`,

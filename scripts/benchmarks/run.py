@@ -8,6 +8,7 @@ import sys
 
 import bisecting
 import changes
+import diffing
 import overhead
 import pages
 import ranking
@@ -16,6 +17,7 @@ import reading
 BENCHMARKS = {
     "bisect": bisecting.searches,
     "changes": changes.changes,
+    "diff": diffing.diff,
     "load": reading.load,
     "scale": reading.scale,
     "rank": ranking.rank,

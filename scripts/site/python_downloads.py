@@ -18,10 +18,12 @@ DOWNLOADS: dict[str, dict[str, str]] = {
     "quarantine": {"PROVIDER": "OWN_ERRORS"},
     "retry_transient": {"TRANSIENT": "OWN_ERRORS"},
     "retry_until": {"PROVIDER": "OWN_ERRORS"},
-    "soft_checks": {},
+    "soft_checks": {"as_reports": "_as_reports"},
     "deadline": {"within": "call_within"},
     "preflight": {"check": "check_provider"},
     "suite_gate": {},
+    "judging": {},
+    "record_usage": {},
 }
 # Other shared functions and classes get an underscore, so that a conftest.py may have a `classify` of its own.
 PUBLIC = {"VoteLost", "NoVerdict", "DrawTimeout"}

@@ -16,6 +16,7 @@ ENTRIES = [
     "vitest/quarantine.ts",
     "vitest/retry-transient.ts",
     "vitest/baseline.ts",
+    "vitest/record-usage.ts",
     "jest/flakebook-jest.ts",
     "jest/flakebook-jest-reporter.cjs",
 ]

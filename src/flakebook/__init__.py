@@ -4,6 +4,8 @@ from flakebook import aliases as _aliases  # noqa: F401 (first, so that it sees 
 from flakebook.advice.baselines import baseline
 from flakebook.advice.checking import check
 from flakebook.advice.gate import Gate
+from flakebook.analysis.costs import spend
+from flakebook.analysis.differences import diff
 from flakebook.analysis.flake_rates import flake_rate
 from flakebook.analysis.incidents import incidents
 from flakebook.analysis.provider_errors import provider_cause
@@ -24,6 +26,7 @@ __all__ = [
     "changes",
     "check",
     "choose",
+    "diff",
     "flake_rate",
     "incidents",
     "load",
@@ -32,4 +35,5 @@ __all__ = [
     "sample",
     "shifts",
     "signatures",
+    "spend",
 ]

@@ -26,6 +26,14 @@ def number(value: float) -> str:
     return _trim(f"{value:.{2 - math.floor(math.log10(abs(value)))}f}")
 
 
+def money(dollars: float) -> str:
+    """To the cent, or to two significant digits below ten cents. What is not known is never shown as zero."""
+    if math.isnan(dollars):
+        return "unknown"
+    places = 2 if dollars == 0 or abs(dollars) >= 0.1 else 1 - math.floor(math.log10(abs(dollars)))
+    return f"${dollars:,.{places}f}"
+
+
 def count(value: float, noun: str, plural: str = "") -> str:
     """A number with its noun: "1 run", "1,200 runs"."""
     text = number(value)

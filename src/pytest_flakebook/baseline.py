@@ -6,6 +6,7 @@ from typing import Any
 import pytest
 
 from pytest_flakebook.baseline_build import Build
+from pytest_flakebook.baseline_file import COULD_NOT_RUN, MOST_MISSING
 from pytest_flakebook.baseline_policy import AgainstMain, Spending
 from pytest_flakebook.loop import draw_unmarked_with
 from pytest_flakebook.sharing import SharedFolder
@@ -44,6 +45,10 @@ def has_own_rule(item: pytest.Item) -> bool:
     )
 
 
+def skip_reason(report: pytest.CollectReport | pytest.TestReport) -> str:
+    return str(report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr)
+
+
 class Run:
     """The whole run's verdict, from its reports, so that it is the same under xdist."""
 
@@ -52,10 +57,17 @@ class Run:
         self.judged: dict[str, dict[str, Any]] = {}
         self.failed_otherwise = False
         self.skipped = 0
-        self.finished = False
+        self.lacking: dict[str, str] = {}  # the reason for skipping each test that main runs
+        self.finished = self.capped = False
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self.failed_otherwise |= report.failed
+        if report.skipped:
+            module = self.build.table_id(f"{report.nodeid}::").removesuffix("::")
+            inside = (
+                test for test in self.build.file["tests"] if test.startswith((f"{module}::", f"{module}."))
+            )
+            self.lacking |= dict.fromkeys(inside, skip_reason(report))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         found = getattr(report, "flakebook", {})
@@ -63,7 +75,16 @@ class Run:
             self.judged[report.nodeid] = found["note"] | {"line": found["explanation"]}
         else:
             self.failed_otherwise |= report.failed
-            self.skipped += report.skipped and not hasattr(report, "wasxfail")
+            if report.skipped and not hasattr(report, "wasxfail"):
+                self.skipped += 1
+                if (test := self.build.table_id(report.nodeid)) in self.build.file["tests"]:
+                    self.lacking[test] = skip_reason(report)
+
+    @property
+    def incomplete(self) -> bool:
+        too_many = len(self.lacking) > MOST_MISSING * (len(self.lacking) + len(self.judged))
+        nothing = self.skipped and not self.judged
+        return bool(too_many or nothing or any(map(COULD_NOT_RUN.search, self.lacking.values())))
 
     def of_kind(self, *kinds: str) -> list[str]:
         return sorted(test for test, found in self.judged.items() if found["gate"] in kinds)
@@ -78,12 +99,13 @@ class Run:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        self.capped = session.exitstatus == COULD_NOT_TELL != exitstatus
         # xdist reports a worker that stopped for an outage as an interruption.
         outage = exitstatus == pytest.ExitCode.INTERRUPTED and self.of_kind("outage")
         self.finished = bool(outage) or exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         if self.finished and (self.suite_is_red or self.of_kind("red") or self.failed_otherwise):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        elif self.finished and self.of_kind(*_HEADINGS["No verdict"]):
+        elif self.finished and (self.incomplete or self.of_kind(*_HEADINGS["No verdict"])):
             session.exitstatus = COULD_NOT_TELL
 
     def headline(self) -> str:
@@ -96,8 +118,15 @@ class Run:
             return "RED: something failed that the gate does not judge. It is shown above."
         if self.of_kind("outage"):
             return "COULD NOT TELL: the provider is not answering, so the run was stopped."
+        if self.capped:
+            return "COULD NOT TELL: the cap on spend stopped the run."
         if unsettled := self.of_kind(*_HEADINGS["No verdict"]):
             return f"COULD NOT TELL: there is no verdict on {count(len(unsettled), 'test')}."
+        if self.finished and self.incomplete:
+            return (
+                f"COULD NOT TELL: the run skipped {count(max(self.skipped, len(self.lacking)), 'test')}. "
+                "Is an API key missing? Deselect any that are not meant to run."
+            )
         if not self.finished or not self.judged:
             return "NO VERDICT: " + ("no test was judged." if self.finished else "the run did not finish.")
         return f"GREEN: none of {count(len(self.judged), 'test')} failed more than {against}."

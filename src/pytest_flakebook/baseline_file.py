@@ -10,8 +10,14 @@ from typing import Any
 VERSION = 1
 NEW = "new"
 SIDES = ("accepted", "now")
+# A run cannot pass if it lacks more than this share of main's tests, or any for one of these reasons.
+MOST_MISSING, COULD_NOT_RUN = (
+    0.2,
+    re.compile(r"(?i)api[ _-]?key|\b(?:no|missing) key|credentials|cap on spend"),
+)
 Contents = dict[str, Any]
 Entry = dict[str, str]
+_REMEDY = "Restore it, or delete it and run `flakebook baseline`"
 
 
 def read(path: str | PathLike[str]) -> Contents:
@@ -22,9 +28,9 @@ def read(path: str | PathLike[str]) -> Contents:
     except OSError as error:
         raise ValueError(f"{path}: {error.strerror}. `flakebook baseline` writes this file") from None
     except KeyError as error:
-        raise ValueError(f"{path} is not a whole baseline: it lacks {error}") from None
+        raise ValueError(f"{path} is not a whole baseline: it lacks {error}. {_REMEDY}") from None
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise ValueError(f"{path} cannot be read as a baseline: {error}") from None
+        raise ValueError(f"{path} cannot be read as a baseline: {error}. {_REMEDY}") from None
     return contents
 
 

@@ -15,6 +15,8 @@ SIGNS = {
     "deadline": ("DeadlineError", "await_within", "deadline"),
     "preflight": ("Preflight", "permanent_cause"),
     "suite_gate": ("FALSE_ALARM", "BASELINE", "allowance"),
+    "judging": ("JUDGED", "NoJudgement", "judge"),
+    "record_usage": ("start_usage", "write_usage", "record_usage"),
 }
 # A conftest.py may import only the hooks or fixtures of a copy. Then the copy is the module that they come from.
 HOOKS = {
@@ -27,6 +29,8 @@ HOOKS = {
     "deadline": ("deadline",),
     "preflight": ("pytest_collection_modifyitems", "pytest_configure_preflight"),
     "suite_gate": ("pytest_configure", "pytest_configure_suite_gate"),
+    "judging": ("pytest_report_judgements",),
+    "record_usage": ("record_usage",),
 }
 
 

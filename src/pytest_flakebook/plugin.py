@@ -24,6 +24,8 @@ FIXTURES = {
     "gate": ("sequential_gate", "`gate(draw)` calls a function that asserts until the evidence is clear."),
     "soft": ("soft_checks", "`with soft(name):` records a failed assertion without failing the test."),
     "deadline": ("deadline", "`deadline(call, seconds=...)` limits the whole of a call."),
+    "judge": ("judging", "`judge(ask, times=3)` requires most of a judge's verdicts to be True."),
+    "record_usage": ("record_usage", "`record_usage(response)` notes its tokens, and returns it."),
 }
 
 
@@ -41,7 +43,7 @@ def stand_in(name: str, recipe: str, about: str) -> ModuleType:
     """A plugin of one fixture, which imports the real one on first use."""
 
     def fixture(request: pytest.FixtureRequest) -> Any:
-        if recipe == "soft_checks":
+        if recipe in ("soft_checks", "judging"):
             load(request.config, recipe)
         real = getattr(import_module(f"pytest_flakebook.{recipe}"), name).__wrapped__
         return real(request) if signature(real).parameters else real()
@@ -56,6 +58,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     flag = parser.getgroup("flakebook").addoption
     flag("--flakebook-baseline", metavar="FILE", help="judge each test against its record on main")
     flag("--flakebook-thorough", action="store_true", help="with a baseline: do not stop at a first pass")
+    flag("--flakebook-max-spend", metavar="DOLLARS", help="stop once the recorded calls have cost this much")
     flag(
         "--flakebook-gate-learn", action="store_true", help="add this run to suite-gate.json; or --gate-learn"
     )
@@ -105,6 +108,8 @@ def pytest_configure(config: pytest.Config) -> None:
         load(config, "preflight")
     if option.flakebook_baseline is not None or option.flakebook_thorough:
         load(config, "baseline")
+    if option.flakebook_max_spend is not None:
+        load(config, "spend_cap")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -112,6 +117,7 @@ def pytest_xdist_setupnodes(config: pytest.Config) -> None:
     """xdist's controller collects no tests, but it reports on them."""
     load(config, "quarantine")
     load(config, "soft_checks")
+    load(config, "judging")
 
 
 def any_marked(items: list[pytest.Item], marker: str) -> bool:

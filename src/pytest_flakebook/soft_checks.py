@@ -15,9 +15,8 @@ from typing import Any
 
 import pytest
 
+from pytest_flakebook.apart import report_apart
 from pytest_flakebook.errors import describe
-from pytest_flakebook.internals import junit_writers
-from pytest_flakebook.recorder import RECORD
 
 SOFT = "flakebook.soft"
 # Each check's records, by its id. Filled from reports, which xdist's workers send back.
@@ -55,19 +54,6 @@ def pytest_gather_soft_checks(report: pytest.TestReport) -> None:
     CHECKS.update(found)  # a later report repeats all that an earlier one held
 
 
-def as_reports(check: str, draws: list[dict[str, Any]]) -> list[pytest.TestReport]:
-    """What pytest would report if the check were a test with a non-strict xfail."""
-    properties = [(RECORD, json.dumps(draw)) for draw in draws]
-    place = (check.partition("::")[0], None, check)
-    call, teardown = (
-        pytest.TestReport(check, place, {}, "passed", None, when, user_properties=properties)
-        for when in ("call", "teardown")
-    )
-    if draws[-1]["outcome"] == "failed":
-        call.outcome, call.wasxfail = "skipped", draws[-1]["message"]
-    return [call, teardown]
-
-
 @pytest.hookimpl(specname="pytest_configure")
 def pytest_forget_soft_checks() -> None:
     CHECKS.clear()  # one process may run pytest more than once
@@ -75,11 +61,7 @@ def pytest_forget_soft_checks() -> None:
 
 @pytest.hookimpl(tryfirst=True, specname="pytest_sessionfinish")
 def pytest_report_soft_checks(session: pytest.Session) -> None:
-    # Only the JUnit writer hears of these: other plugins expect collected tests.
-    for writer in junit_writers(session.config):
-        for check, draws in CHECKS.items():
-            for report in as_reports(check, draws):
-                writer.pytest_runtest_logreport(report)
+    report_apart(session.config, CHECKS)
 
 
 @pytest.hookimpl(specname="pytest_terminal_summary")

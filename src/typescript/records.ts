@@ -11,6 +11,8 @@ export type Cursor = {
   blocking?: boolean;
   /** A recipe has undertaken to record how each draw ends, so no other should. */
   managed?: boolean;
+  /** The tokens and cost of the calls since the last record. */
+  usage?: Record<string, number | string | undefined>;
 };
 export type Measures = { duration_s?: number; score?: number };
 
@@ -28,10 +30,11 @@ export async function record(
   error?: unknown,
   measures?: Measures,
 ): Promise<void> {
-  const { trial, blocking } = to.cursor;
+  const { trial, blocking, usage } = to.cursor;
+  delete to.cursor.usage;
   const attempt = to.cursor.attempt++;
   const message = error === undefined ? undefined : describe(error).slice(0, 2000);
-  const draw = { v: 1, trial, attempt, outcome, message, blocking, ...measures };
+  const draw = { v: 1, trial, attempt, outcome, message, blocking, ...measures, ...usage };
   await to.write(JSON.stringify(draw));
 }
 

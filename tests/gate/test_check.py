@@ -45,6 +45,7 @@ def main():
         ({"solid": "FFF"}, "regression", "new"),
         ({"solid": "F"}, "undecided", "new"),
         ({"solid": "FPPPPPPP"}, "pass", "new"),
+        ({"solid": "FFFF" + "P" * 20}, "regression", "new"),
         ({"flaky": "FFP"}, "pass", "known flake"),
         ({"flaky": "FFF"}, "undecided", "known flake"),
         ({"flaky": "F" * 20}, "regression", "new"),
@@ -137,8 +138,13 @@ def test_the_command_that_it_gives_settles_it_with_no_plugin(tmp_path):
     assert (done.returncode, done.stdout.splitlines()[0]) == (3, "### Undecided: 1 test needs more runs")
     (commands,) = re.findall("```sh\n(.*?)```", done.stdout, re.DOTALL)
     env = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    subprocess.run(["sh", "-ec", commands], cwd=tmp_path, env=env, check=True, capture_output=True)
-    done = flakebook("check", "reports", "reruns", "--history", "main.csv", cwd=tmp_path)
+    (reruns,) = re.findall(r"`(reruns/\w+-\*)`", done.stdout)
+    made = []
+    for _ in range(2):  # a second round must not overwrite the first
+        subprocess.run(["sh", "-ec", commands], cwd=tmp_path, env=env, check=True, capture_output=True)
+        made.append([str(path) for path in tmp_path.glob(reruns)])
+    assert len(made[1]) == 2 * len(made[0]) > 0
+    done = flakebook("check", "reports", *made[0], "--history", "main.csv", cwd=tmp_path)
     assert (done.returncode, done.stdout.splitlines()[0]) == (
         1,
         "### Regression: 1 test fails more than on main",
@@ -158,3 +164,26 @@ def test_a_test_that_main_keeps_failing_for_one_run_is_not_taken_for_solid(blips
     row = result.tests.iloc[0]
     assert (result.verdict, (row["main_failures"], row["main_draws"])) == (verdict, record)
     assert f"{blips} bad spell" in row["note"]
+
+
+def test_a_lost_vote_that_fits_the_record_is_named(main):
+    rows = head(flaky="FFP").attempts
+    lost = fb.History(
+        rows.assign(
+            trial=rows["attempt"], attempt=1, verdict=rows["verdict"].mask(rows["test"] == "flaky", "failed")
+        )
+    )
+    text = verdicts.markdown(fb.check(lost, main))
+    assert "The runner failed 1 known flake" in text and "its own vote" in text
+    assert "The runner failed" not in verdicts.markdown(fb.check(head(flaky="FFP"), main))
+
+
+def test_a_module_that_does_not_load_is_no_flake(tmp_path, main):
+    Project(tmp_path).write("test_it.py", "import no_such_module").run("--junitxml=junit.xml")
+    result = fb.check(fb.load(next(tmp_path.rglob("*.xml")), quiet=True), main)
+    assert (result.verdict, list(result.tests["kind"])) == ("regression", ["new"])
+
+
+def test_one_test_skipped_for_want_of_a_key_is_not_a_pass(main):
+    rows = head(other="S").attempts
+    assert fb.check(fb.History(rows.assign(message="OPENAI_API_KEY is not set")), main).verdict == "undecided"

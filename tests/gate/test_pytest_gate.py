@@ -257,3 +257,21 @@ def test_markers_keep_their_own_rules_and_retries_give_way(tmp_path):
         "test_retried": ("failed", new),
         "test_marked": ("failed", new),
     }
+
+
+@pytest.mark.parametrize(
+    ("skipped", "reason", "code"),
+    [(1, "slow", 0), (1, "OPENAI_API_KEY is not set", 3), (3, "slow", 3), (10, "slow", 3)],
+)
+def test_skipping_the_tests_that_main_runs_is_not_green(tmp_path, skipped, reason, code):
+    project = Gated(tmp_path, dict.fromkeys(range(10), SOLID))
+    test = "import pytest\n@pytest.mark.parametrize('n', range(10))\ndef test_it(n):\n"
+    test += f"    if n < {skipped}: pytest.skip({reason!r})"
+    result = project.write("test_a.py", test).run()
+    assert (result.code, "COULD NOT TELL: the run skipped" in result.output) == (code, bool(code))
+
+
+def test_nor_is_skipping_their_whole_module(tmp_path):
+    project = Gated(tmp_path, dict.fromkeys(range(10), SOLID)).write("test_b.py", "def test_other(): ...")
+    result = project.write("test_a.py", "import pytest\npytest.importorskip('no_such_sdk')").run()
+    assert (result.code, "the run skipped 10 tests" in result.output) == (3, True)

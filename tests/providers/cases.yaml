@@ -7,6 +7,10 @@
 #   group        the cases in an ExceptionGroup or AggregateError
 #   retry_after  the seconds that the provider asks for
 
+no judgement:
+  - "NoJudgement: the judge gave None, and not True or False"
+  - "pytest_flakebook.judging.NoJudgement: the judge raised JSONDecodeError: Expecting value: line 1 column 1 (char 0)"
+
 rate limit:
   - "openai.RateLimitError: Error code: 429 - {'error': {'message': 'Slow down'}}"
   - "openai.error.RateLimitError: Rate limit reached for requests"

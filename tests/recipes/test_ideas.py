@@ -24,6 +24,9 @@ CASES = {
     "gate_mixed": ([WRONG, RIGHT], "passed", 9, ""),
     "gate_lost": ([WRONG], "failed", 3, "0 passed, 3 failed"),
     "gate_longest": ([RIGHT] * 4 + [WRONG, *[RIGHT] * 2] * 9 + [WRONG], "failed", 32, "22 passed, 10 failed"),
+    "judge_accepts": (["Sorry", "Yes.", "no", "yes"], "passed", 4, ""),
+    "judge_rejects": (["Tough", "no", "yes", "No"], "failed", 4, "on 'Tough'"),
+    "judge_rambles": (["Sorry", "It depends"], "failed", 4, "RuntimeError: the judge gave no verdict"),
     "main_clean": ([RIGHT], "passed", 1, ""),
     "main_flake": ([WRONG, WRONG, RIGHT], "passed", 5, ""),
     "main_worse": ([WRONG], "failed", 6, "failed 6 of 6"),
@@ -103,10 +106,12 @@ def test_every_idea_passes_unedited_on_a_model_of_today(tmp_path):
     project = empty_project(tmp_path)
     for idea in IDEAS:
         project.write(f"test_{idea}.py", source(idea))
-    with Provider({MODEL: [lambda body: LOOK_UP if "tools" in body else RIGHT]}) as provider:
+    with Provider(
+        {MODEL: [lambda body: LOOK_UP if "tools" in body else "yes" if "yes or no" in str(body) else RIGHT]}
+    ) as provider:
         result = project.run(env=provider.env)
     assert result.code == 0, result.output
-    assert "8 passed, 1 xpassed" in result.output
+    assert "9 passed, 1 xpassed" in result.output
 
 
 @pytest.mark.slow

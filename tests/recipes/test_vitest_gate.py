@@ -508,3 +508,18 @@ def test_a_new_test_gets_the_default_and_a_note_and_warnings_are_shown(suite):
     )
     assert "40 draws. See how main does now. AssertionError" in run.cases["solid 0"].message
     assert "With no record on main: 15 tests.\nWarning: the baseline has been stale" in run.summary
+
+
+@pytest.mark.slow
+def test_skipping_much_of_what_main_runs_is_not_green(suite):
+    solid = (suite.folder / "solid.test.ts").read_text()
+    skipping = (
+        '\n(await import("vitest")).beforeEach(({ task, skip }) => { if (task.name !== "added") skip(); });'
+    )
+    suite.write("solid.test.ts", solid + skipping + '\ntest("added", () => {});')
+    try:
+        run, named = suite.judge({}, "solid.test.ts"), suite.judge({}, "solid.test.ts", "-t", "added")
+    finally:
+        suite.write("solid.test.ts", solid)
+    assert (run.returncode, "COULD NOT TELL: the run skipped" in run.summary) == (3, True), run.output
+    assert named.returncode == 0, named.output

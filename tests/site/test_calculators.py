@@ -7,9 +7,9 @@ import browsing
 import pytest
 from support import ROOT, program
 
-from flakebook.arithmetic import budget, retries, voting
+from flakebook.arithmetic import budget, paired, retries, voting
 
-NAMES = ("retries", "voting", "budget")
+NAMES = ("retries", "voting", "budget", "diff")
 
 
 @pytest.fixture(scope="module")
@@ -136,3 +136,14 @@ def test_an_arrow_key_moves_the_answer_and_the_plot(tab):
     assert_shows(answers(box)[1], retries.hidden(fail_rate=0.5, attempts=4))
     assert after["x"] > before["x"]
     assert after["y"] > before["y"]
+
+
+@pytest.mark.parametrize(("tests", "drop", "flips"), [(100, 5, 5), (20, 2, 30), (5000, 10, 0), (1, 100, 100)])
+def test_diff(tab, tests, drop, flips):
+    trials = paired.trials_needed(tests=tests, drop=drop / 100, flips=flips / 100)
+    shown = [text.split()[0] for text in answers(enter(tab, "diff", tests, drop, flips))]
+    assert shown == [f"{trials:,}", f"{2 * trials * tests:,}"]
+
+
+def test_no_number_of_trials_shows_no_drop(tab):
+    assert "no number of trials" in enter(tab, "diff", 100, 0, 5).inner_text()

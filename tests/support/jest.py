@@ -9,7 +9,7 @@ from support.vitest import COMMON
 
 # The two usual ways to run TypeScript. ts-jest needs a compiler older than 7.
 PINS = {
-    "29": ["jest@29.7.0", "ts-jest@29.4.15", "typescript@5.9.3", COMMON[0], COMMON[3]],
+    "29": ["jest@29.7.0", "ts-jest@29.4.15", "typescript@5.9.3", "@types/jest@29.5.14", COMMON[0], COMMON[3]],
     "30": ["jest@30.5.2", "@babel/preset-typescript@^7.27", "@babel/preset-env@^7.27", *COMMON],
 }
 VERSIONS = [pytest.param("29", marks=pytest.mark.slow), "30"]
@@ -22,7 +22,7 @@ class Project(NodeProject):
         super().__init__(folder, install("Jest", version, PINS[version]), copy)
         self.write("package.json", '{"private": true}')
         if version == "29":
-            options = {"tsconfig": _TS_JEST | {"isolatedModules": True}}
+            options = {"tsconfig": _TS_JEST}
             self.flags = ["--transform", json.dumps({r"\.ts$": ["ts-jest", options]})]
         else:
             self.flags = []

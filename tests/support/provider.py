@@ -156,7 +156,10 @@ class Handler(BaseHTTPRequestHandler):
                 "tool_calls": [{"id": "call_1", "type": "function", "function": function}],
             }
             finish = "tool_calls"
-        self.send_json(200, self.completion("chat.completion", message=message, finish_reason=finish))
+        usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
+        usage["prompt_tokens_details"] = {"cached_tokens": 200}
+        reply = self.completion("chat.completion", message=message, finish_reason=finish)
+        self.send_json(200, reply | {"usage": usage})
 
     def event(self, data):
         line = f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode()
@@ -189,7 +192,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def respond(self, events):
         if not self.body.get("stream"):
-            return self.send_json(200, events[-1]["response"])
+            usage = {
+                "input_tokens": 1000,
+                "output_tokens": 100,
+                "input_tokens_details": {"cached_tokens": 200},
+            }
+            return self.send_json(200, events[-1]["response"] | {"model": self.body["model"], "usage": usage})
         self.start(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         for event in events:
             self.event(event)

@@ -29,7 +29,7 @@ jobs:
           python-version: "3.13"
       - run: pip install "git+${FLAKEBOOK_GIT:?}"
         env:
-          FLAKEBOOK_GIT: ${{ vars.FLAKEBOOK_GIT }}
+          FLAKEBOOK_GIT: "" # As in gate.yml.
       - uses: actions/download-artifact@v7
         with:
           pattern: reports-*
@@ -39,9 +39,8 @@ jobs:
       - name: Judge the reports
         run: |
           echo '<!-- flakebook -->' > comment.md
-          # Exit 2 is bad input. The other codes are verdicts.
           flakebook check "$RUNNER_TEMP/fetched" --history history --on change \
-            >> comment.md || [ $? != 2 ]
+            >> comment.md || grep -q '^### ' comment.md # Any verdict will do.
       - name: Post the comment, or replace the last one
         shell: bash
         run: |

@@ -16,7 +16,8 @@ permissions:
 
 env:
   MODEL: ${{ vars.MODEL }} # A repository variable: the one place that names the model.
-  FLAKEBOOK_GIT: ${{ vars.FLAKEBOOK_GIT }}
+  # Write flakebook's git URL here, then @ and a commit. A fork's run cannot read variables.
+  FLAKEBOOK_GIT: ""
 
 jobs:
   test:
@@ -63,7 +64,8 @@ jobs:
     if: ${{ !cancelled() && github.ref == 'refs/heads/main' }}
     runs-on: ubuntu-latest
     timeout-minutes: 15
-    concurrency: test-history # Runs take turns.
+    concurrency:
+      group: test-history # One runs and one waits. On a busy main, add `queue: max`.
     permissions:
       contents: write
     steps:

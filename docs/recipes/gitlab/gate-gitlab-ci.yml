@@ -68,8 +68,8 @@ comment:
       git fetch --depth=1 origin test-history
       git restore --source=FETCH_HEAD history
       echo '<!-- flakebook -->' > verdict.txt
-      # Exit 2 is bad input. The other codes are verdicts.
-      flakebook check reports --history history --on change >> verdict.txt || [ $? != 2 ]
+      flakebook check reports --history history --on change >> verdict.txt ||
+        grep -q '^### ' verdict.txt # Any verdict will do.
       [ -n "$COMMENT_TOKEN" ] || exit 0
       notes=$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes
       api() { curl -fsS -H "Authorization: Bearer $COMMENT_TOKEN" "$@"; }

@@ -1,21 +1,29 @@
 """The gate's judgement after the fact, from any runner's reports."""
 
+import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from flakebook.advice import accepting, baselines
 from flakebook.advice.gate import NEW, Gate, record_of
-from flakebook.analysis import draws
+from flakebook.analysis import costs, draws
 from flakebook.analysis.runs import run_order, runs
 from flakebook.arithmetic import points, stopping
 from flakebook.history import History
-from flakebook.history.table import DEFAULTS, RAN, plain
+from flakebook.history.table import DEFAULTS, FAILURES, RAN, plain
+
+if TYPE_CHECKING:
+    from pytest_flakebook import baseline_file
+else:
+    from flakebook._shared import baseline_file
 
 NEW_FAILURE, FLAKE, ON_MAIN, PROVIDER = "new", "known flake", "already failing on main", "provider"
-_MOST_MISSING, _LAST_RUNS = 0.2, 5
+_MOST_MISSING, _LAST_RUNS = baseline_file.MOST_MISSING, 5
+_DOES_NOT_LOAD = re.compile(r"collection failure|(?:ModuleNotFound|Import|Indentation)Error\b")
 _COLUMNS = [
     "test",
     "job",
@@ -31,6 +39,8 @@ _COLUMNS = [
     "cause",
     "message",
     "note",
+    "runner_failed",
+    "more_usd",
 ]
 
 
@@ -44,12 +54,18 @@ class Check:
             known flake, already failing on main, or provider, and `verdict` is pass, fail or undecided. It had
             `passes`, `failures` and provider `errors`, the last with their `cause`. `main` says in words what
             `main_failures` of `main_draws` do. An undecided test should be settled by `more_runs`.
+            `runner_failed` says that the runner's own verdict was red, as after a lost vote. `more_usd`
+            is the price of those runs.
         suite: A row for each `job`: the tests `failed` early, the `points` lost and `allowed`, and whether it is `red`.
         ran: How many tests ran.
         missing: The tests that main runs, and that were skipped or absent here.
         incomplete: Whether too many are missing for a pass.
         on_main: Whether it was judged as main's own build.
         warnings: Reasons to doubt the history.
+        label: A few characters that stand for the first run judged, to keep its reruns apart from another's.
+        calls: The attempts that were made.
+        unpriced: How many of those are of unknown cost.
+        cost_usd: What the others cost. Not a number, if there are none.
     """
 
     verdict: Literal["pass", "regression", "undecided"]
@@ -60,6 +76,10 @@ class Check:
     incomplete: bool
     on_main: bool
     warnings: list[str]
+    label: str
+    calls: int
+    unpriced: int
+    cost_usd: float
 
 
 def check(
@@ -100,18 +120,27 @@ def check(
     tests = tests.sort_values(
         "verdict", key=lambda v: v.map(["fail", "undecided", "pass"].index), kind="stable", ignore_index=True
     )
+    per_call = costs.per_call(head).combine_first(costs.per_call(history))
+    tests["more_usd"] = tests["more_runs"].astype(float) * tests["test"].map(per_call).astype(float)
     suite = _suite(gate, rows[rows["blocking"] & rows["cause"].isna()], "accepted" if main else "now")
 
     usual, ran = _usual_tests(jobs), set(rows["test"].unique())
     missing = sorted(usual - ran)
-    skipped = head.rows.loc[head.rows["outcome"] == "skipped", "test"].unique()
-    never_run = set(skipped) - ran - set(gate.contents["tests"])  # such as those for another platform
+    skipped = plain(head.rows[head.rows["outcome"] == "skipped"])
+    reasons = skipped.loc[skipped["test"].isin(missing), "message"].dropna()
+    never_run = set(skipped["test"]) - ran - set(gate.contents["tests"])  # such as those for another platform
     listed = set(history.rows["test"].unique()) if never_run else set()
     incomplete = not ran or len(missing) > _MOST_MISSING * len(usual) or len(never_run - listed) > len(ran)
+    incomplete |= any(map(baseline_file.COULD_NOT_RUN.search, reasons))
     red = (tests["verdict"] == "fail").any() or suite["red"].any()
     undecided = incomplete or (tests["verdict"] == "undecided").any()
     verdict: Any = "regression" if red else "undecided" if undecided else "pass"
-    return Check(verdict, tests, suite, len(ran), missing, incomplete, main, _warnings(gate, head))
+    label = sha256(repr(runs(head)[["commit", "started_at"]].head(1).values).encode()).hexdigest()[:6]
+    cost = costs.priced(head)[rows.index]
+    spent = len(rows), int((cost.isna() & rows["cause"].isna()).sum()), float(cost.sum(min_count=1))
+    return Check(
+        verdict, tests, suite, len(ran), missing, incomplete, main, _warnings(gate, head), label, *spent
+    )
 
 
 def _without(history: History, head: History) -> History:
@@ -140,7 +169,12 @@ def _answers(head: History) -> pd.DataFrame:
 def _results(rows: pd.DataFrame) -> pd.DataFrame:
     failed = ~rows["passed"] & rows["cause"].isna()
     found = (
-        rows.assign(failed=failed, message=rows["message"].where(failed))
+        rows.assign(
+            failed=failed,
+            message=rows["message"].where(failed),
+            story=np.select([rows["passed"], failed], ["P", "F"], ""),
+            runner_failed=rows["verdict"].isin(FAILURES),
+        )
         .groupby(["test", "job"])
         .agg(
             passes=("passed", "sum"),
@@ -149,6 +183,8 @@ def _results(rows: pd.DataFrame) -> pd.DataFrame:
             cause=("cause", "last"),
             message=("message", "last"),
             blocking=("blocking", "any"),
+            story=("story", "".join),
+            runner_failed=("runner_failed", "any"),
         )
     )
     return found[found["failures"] + found["errors"] > 0].reset_index()
@@ -173,6 +209,11 @@ def _judge(gate: Gate, result: dict[Any, Any], *, main: bool, fresh: bool) -> di
     if rule.red and passes + failures > gate.max_calls:
         beyond = stopping.evidence(record, passes=passes, failures=failures)
         verdict = "fail" if not passes or beyond >= -np.log(gate.contents["false_red"]) else "pass"
+    # The gate would have stopped at its first red, so later passes cannot undo one.
+    early = (result["story"][:n] for n in range(1, min(passes + failures, gate.max_calls) + 1))
+    unloadable = failures and not passes and _DOES_NOT_LOAD.match(str(result["message"]))
+    if unloadable or any(rule.decide(part.count("P"), part.count("F")) == "fail" for part in early):
+        verdict = "fail"
     # Main's one failure is too little to go on, but with this run's it is two builds in a row.
     main_fails = not gate.rule(test, job=job).red or (fresh and not passes)
     if not failures:

@@ -43,8 +43,9 @@ def provider_cause(signature: str) -> str | None:
     """What the provider did, going by a signature from `flakebook.signatures`.
 
     Returns:
-        "rate limit", "quota", "bad key", "missing key", "retired model", "server error", "connection", "timeout" or
-        "content filter". None if the failure is not the provider's, as when the runner stops a slow test.
+        "rate limit", "quota", "bad key", "missing key", "retired model", "server error", "connection", "timeout",
+        "content filter", or "no judgement" from a judge. None if the failure is not the provider's, as when the
+        runner stops a slow test.
     """
     cause = signature.removeprefix(_PREFIX).partition(" (")[0]
     return cause if signature.startswith(_PREFIX) and cause in wording.PROVIDER_CAUSES else None

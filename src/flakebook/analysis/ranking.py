@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from flakebook import formatting
-from flakebook.analysis import activity, builds, outlook, shifting, splitting, statuses
+from flakebook.analysis import activity, builds, costs, outlook, shifting, splitting, statuses
 from flakebook.analysis.changes import MIN_RUNS as MIN_RUNS
 from flakebook.analysis.changes import stretches
 from flakebook.analysis.memo import once_per_history
@@ -47,6 +47,7 @@ def rank(history: History, *, by_job: bool | Literal["auto"] = False) -> pd.Data
         `flake_rate`, over the runs that `window` names, which start at `since_run` and `since_at`;
         the score, `reds_per_100_runs`;
         `wasted_attempts_per_100_runs`, the attempts that failed, and `wasted_minutes_per_100_runs`, their time;
+        `wasted_usd_per_100_runs`, their price at the test's mean `call_usd`, which is null if no cost is known;
         `fail_rate_before`, `changed_at`, `changed_commit` and `changed_run`, where a change was found; whether the
         test is `quarantined`; `next_low` to `next_high`, which holds its failure rate in the next 30 runs four times
         in five; the `shift_run` of an ongoing shift that it is part of; and whether its `jobs_differ`.
@@ -157,6 +158,7 @@ def _rank(history: History, split: Split) -> pd.DataFrame:
         next_trials=outlook.NEXT_RUNS * found["trials"] / found["runs"],
         drift=outlook.drift_of(history),
     )
+    call_usd = _per_call(history, split).reindex(found.index)
     table = found[["test", "job", "status", *_RATE]].assign(
         reds_per_100_runs=red_runs.mask(harmless, 0) * per_100_runs,
         wasted_attempts_per_100_runs=found["wasted"] * per_100_runs,
@@ -174,6 +176,8 @@ def _rank(history: History, split: Split) -> pd.DataFrame:
         shift_run=shifting.shifts(history)["run"].reindex(found["shift"]).array,
         jobs_differ=found["test"].isin(splitting.differing(history)),
         label=found["label"],
+        wasted_usd_per_100_runs=found["wasted"] * per_100_runs * call_usd,
+        call_usd=call_usd,
     )
     # Quarantine hides a broken test from the build, so it keeps the place that it would have if it could block.
     score = table["reds_per_100_runs"].mask(
@@ -182,6 +186,12 @@ def _rank(history: History, split: Split) -> pd.DataFrame:
     # Among tests that retries keep green, the one that surely fails most is the likeliest to run out of them.
     ties = [-found["fail_low"], -found["fail_low"].mask(harmless, 0), status != "skipped"]
     return table.iloc[np.lexsort([*ties, -score, status == "retired"])].reset_index(drop=True)
+
+
+def _per_call(history: History, split: Split) -> pd.Series:
+    """By unit, the mean cost of an attempt. Null where none is known."""
+    cost = costs.priced(history).dropna()
+    return cost.groupby(unit_of(history, history.rows.loc[cost.index], split)).mean()
 
 
 @once_per_history

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from flakebook.cli import baseline, bisect, check, collect, compare, notebooks, rank, report
+from flakebook.cli import baseline, bisect, check, collect, compare, cost, diff, notebooks, rank, report
 from flakebook.cli.common import warn
 from flakebook.errors import InputError
 
@@ -23,6 +23,8 @@ app.command("collect")(collect.command)
 app.command("rank")(rank.command)
 app.command("baseline")(baseline.command)
 app.command("check")(check.command)
+app.command("diff")(diff.command)
+app.command("cost")(cost.command)
 app.command("compare")(compare.command)
 app.command("bisect")(bisect.command)
 

@@ -61,6 +61,21 @@ def open_history(
     return history
 
 
+def open_either(
+    sample: str | None,
+    paths: list[str] | None,
+    pattern: str | None,
+    columns: list[str] | None,
+    log_pattern: str | None,
+    main_branch: str | None,
+) -> fb.History:
+    if sample:
+        return open_sample(sample, paths)
+    if not paths:
+        raise fb.InputError("give the path of your reports, or try --sample gptme")
+    return open_history(paths, pattern, columns, log_pattern, main_branch)
+
+
 def warn_of(problems: list[tuple[str, str]]) -> None:
     """A line for each of the first few problems."""
     for source, problem in problems[:_PROBLEMS_SHOWN]:

@@ -11,12 +11,12 @@ import flakebook as fb
 from flakebook import formatting
 from flakebook.analysis import activity
 from flakebook.analysis.ranking import MIN_RUNS, why_none_flake
-from flakebook.cli.common import Columns, LogPattern, MainBranch, Pattern, Sample, open_history, open_sample
+from flakebook.cli.common import Columns, LogPattern, MainBranch, Pattern, Sample, open_either
 from flakebook.display import plaintext
 
 _HEADINGS = ("Test", "Status", "Flake rate", "Window", "Reds", "Wasted attempts", "Wasted minutes")
 _LEGEND = f"Reds and waste are per 100 runs, after adding {MIN_RUNS} imagined green runs. Intervals are 95%."
-_ROWS_FOR_PEOPLE = 25
+_ROWS_FOR_PEOPLE, _MONEY = 25, "wasted_usd_per_100_runs"
 
 
 class Format(StrEnum):
@@ -40,12 +40,7 @@ def command(
     by_job: Annotated[bool, typer.Option("--by-job", help="A row for each test in each job.")] = False,
 ) -> None:
     """List tests by the trouble that they cause, worst first."""
-    if sample:
-        history = open_sample(sample, paths)
-    elif paths:
-        history = open_history(paths, pattern, columns, log_pattern, main_branch)
-    else:
-        raise fb.InputError("give the path of your reports, or try --sample gptme")
+    history = open_either(sample, paths, pattern, columns, log_pattern, main_branch)
     ranked = fb.rank(history, by_job=by_job or ("auto" if form in (Format.TABLE, Format.MARKDOWN) else False))
     if form is Format.CSV:
         print(plaintext.csv_text(ranked.iloc[:limit]), end="")
@@ -59,7 +54,7 @@ def command(
     if shown.empty:
         print(f"No test has a failure to rank. {why_none_flake(history)}")
     elif form is Format.MARKDOWN:
-        print(plaintext.markdown_table(_HEADINGS, _cells(shown, plaintext.code_span)))
+        print(plaintext.markdown_table(_headings(shown), _cells(shown, plaintext.code_span)))
     else:
         _print_table(shown)
     notes = [] if shown.empty else [_LEGEND]
@@ -96,7 +91,12 @@ def _one_line(text: str) -> str:
     return " ".join(formatting.printable(text, 300).split())
 
 
+def _headings(ranked: pd.DataFrame) -> tuple[str, ...]:
+    return (*_HEADINGS, "Wasted money") if ranked[_MONEY].notna().any() else _HEADINGS
+
+
 def _cells(ranked: pd.DataFrame, name: Callable[[str], str]) -> Iterator[list[str]]:
+    priced = ranked[_MONEY].notna().any()
     for row in ranked.to_dict("records"):
         status = row["status"].replace("_", " ")
         if row["quarantined"]:
@@ -115,6 +115,7 @@ def _cells(ranked: pd.DataFrame, name: Callable[[str], str]) -> Iterator[list[st
         )
         costs = [row[f"{cost}_per_100_runs"] for cost in ("reds", "wasted_attempts", "wasted_minutes")]
         figures = ["–" if pd.isna(cost) else f"{cost:,.1f}" for cost in costs]
+        figures += [formatting.money(row[_MONEY])] if priced else []
         yield [name(row["label"]), status, f"{rate} ({low}–{high})", window, *figures]
 
 
@@ -127,7 +128,7 @@ def _print_table(ranked: pd.DataFrame) -> None:
     if not console.is_terminal:
         console.width = 500  # in a log or a pipe, each test keeps to one line
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for place, heading in enumerate(_HEADINGS):
+    for place, heading in enumerate(_headings(ranked)):
         table.add_column(heading, justify="right" if place > 3 else "left", overflow="fold")
     for cells in _cells(ranked, _one_line):
         table.add_row(*cells)

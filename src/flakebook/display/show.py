@@ -7,6 +7,7 @@ hold `code` and **bold**. The values are data, and are always escaped.
 |---|---|
 | none | a number to three digits, a date, or text |
 | `%` | a share as a percentage |
+| `$` | US dollars, or "unknown" |
 | `#run`, `#retry/retries` | a number and its noun |
 | `test`, `tests` | a test's name, or the names in a list |
 | `code`, `codes`, `commit` | text as code, or a list of such; the first 8 characters of a hash |
@@ -128,6 +129,8 @@ def _format(value: Any, spec: str, in_table: bool) -> str:
         return listed(list(map(_test, tests, formatting.short_names(tests))), len(value))
     if spec == "codes":
         return listed([_format(each, "code", in_table) for each in value[:LISTED]], len(value))
+    if spec == "$":
+        return formatting.money(value)
     if pd.isna(value):
         return "–"
     if spec == "test":

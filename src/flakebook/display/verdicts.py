@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from flakebook.advice.checking import FLAKE, ON_MAIN, PROVIDER, Check
-from flakebook.display import snippets
+from flakebook.display import snippets, spending
 from flakebook.display.plaintext import code_block, code_span, markdown_table
-from flakebook.formatting import count, printable
+from flakebook.formatting import count, money, printable
 from flakebook.history.table import DEFAULTS
 
 # GitHub refuses a comment of over 65,536 characters.
@@ -26,7 +26,7 @@ def markdown(result: Check) -> str:
     if result.incomplete:
         parts.append(
             f"{_missing(result)} Run the whole suite, and give every job's reports. "
-            "If tests were skipped, look for a missing API key."
+            "If tests were skipped, look for a missing API key or a cap on spend."
         )
     if len(tests):
         dropped = set(result.suite.loc[result.suite["red"], "job"])
@@ -41,9 +41,11 @@ def markdown(result: Check) -> str:
             "And " + "; ".join(f"{n} more: {kind} ({verdict})" for (kind, verdict), n in rest.items()) + "."
         )
     if result.verdict == "undecided":
-        parts += _reruns(tests[tests["verdict"] == "undecided"])
+        parts += _reruns(tests[tests["verdict"] == "undecided"], f"reruns/{result.label}")
     if result.missing and not result.incomplete:
         parts.append(_missing(result))
+    if pd.notna(result.cost_usd):
+        parts.append(f"This run made {count(result.calls, 'call')}, and cost {spending.cost(vars(result))}.")
     return "\n\n".join([*parts, *(f"**Warning.** {warning}" for warning in result.warnings)]) + "\n"
 
 
@@ -62,6 +64,8 @@ def _headline(result: Check) -> str:
         return f"Undecided: {count(open_['test'].nunique(), 'test needs', 'tests need')} more runs"
     old = tests.loc[tests["kind"] == ON_MAIN, "test"].nunique()
     shown = f", but {count(old, 'test is', 'tests are')} already failing on main" if old else ""
+    if lost := tests.loc[tests["runner_failed"] & (tests["kind"] == FLAKE), "test"].nunique():
+        shown += f". The runner failed {count(lost, 'known flake')}"
     return f"Pass: no sign of a regression in {count(result.ran, 'test')}{shown}"
 
 
@@ -121,7 +125,10 @@ def _advice(test: dict[Any, Any], dropped: bool) -> str:
     if dropped:
         return "It may be part of the suite's drop."
     if verdict == "undecided":
-        return f"Too few draws to tell. Run it {count(test['more_runs'], 'more time')}."
+        price = f", for about {money(test['more_usd'])}" if pd.notna(test["more_usd"]) else ""
+        return f"Too few draws to tell. Run it {count(test['more_runs'], 'more time')}{price}."
+    if test["runner_failed"] and kind == FLAKE:
+        return "The runner failed it, by its own vote or count of attempts. That fits its record, so run it again."
     return (
         "Nothing: that fits its record."
         if kind == FLAKE
@@ -129,14 +136,13 @@ def _advice(test: dict[Any, Any], dropped: bool) -> str:
     )
 
 
-def _reruns(tests: pd.DataFrame) -> list[str]:
+def _reruns(tests: pd.DataFrame, folder: str) -> list[str]:
     """A rerun without a job counts for one job only, so a test that is undecided in several needs its jobs rerun."""
     if tests.empty:
         return []
     alone = tests.drop_duplicates("test", keep=False)
     commands = [
-        _rerun(test, int(runs), f"reruns/{n}")
-        for n, (test, runs) in enumerate(zip(alone["test"], alone["more_runs"], strict=True), 1)
+        _rerun(test, int(runs), folder) for test, runs in zip(alone["test"], alone["more_runs"], strict=True)
     ]
     if len(alone) < len(tests) or len(commands) > _COMMANDS or None in commands:
         return [
@@ -144,13 +150,14 @@ def _reruns(tests: pd.DataFrame) -> list[str]:
             "keeping each report. Then give `flakebook check` those reports beside this run's."
         ]
     return [
-        "To settle it, run these. Then give `flakebook check` the folder `reruns` beside this run's reports.",
-        code_block("\n".join(map(str, commands)), "sh"),
+        f"To settle it, run these. Then give `flakebook check` `{folder}-*` beside this run's reports.",
+        code_block("\n".join(["mkdir -p reruns", *map(str, commands)]), "sh"),
     ]
 
 
 def _rerun(test: str, runs: int, folder: str) -> str | None:
-    """A shell loop that leaves a report for each run. None if the id does not show which runner it needs."""
+    """A shell loop that leaves each report in a new folder. None if the id does not show which runner it needs."""
     command = snippets.run_alone(test)
     flags = {"pytest": "--junitxml", "npx": "--reporter=junit --outputFile"}.get(command.split()[0])
-    return flags and f"for i in $(seq {runs}); do {command} {flags}={folder}-$i/report.xml || true; done"
+    report = f"$(mktemp -d {folder}-XXXXXX)/report.xml"
+    return flags and f"for i in $(seq {runs}); do {command} {flags}={report} || true; done"

@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from flakebook import formatting
+from flakebook.errors import InputError
 from flakebook.history import database, table
 
 Problems = list[tuple[str, str]]  # each a source, and what is the matter with it
@@ -43,6 +44,22 @@ class History:
     def attempts(self) -> pd.DataFrame:
         """The table, one row per attempt, with text as ordinary strings."""
         return table.plain(self.rows)
+
+    def where(self, **values: str) -> "History":
+        """The part with these values, as in `history.where(model="small")` or `history.where(branch="main")`."""
+        rows = self.rows
+        for name, value in values.items():
+            if name not in table.TEXT:
+                raise InputError(f"cannot split a history by {name!r}; use model, branch, job, commit or run")
+            found = rows[name].value_counts()
+            if not found.get(value):
+                known = ", ".join(map(repr, found.index[found > 0][:10])) or "none"
+                raise InputError(f"the history has no {name} {value!r}; it has {known:.600}")
+            rows = rows[rows[name] == value]
+        rows = rows.assign(**{name: rows[name].cat.remove_unused_categories() for name in table.TEXT})
+        return History(
+            rows, self.problems.itertuples(index=False), simulated=self.simulated, credit=self.credit
+        )
 
     def sql(self, query: str, parameters: object = None) -> pd.DataFrame:
         """Run a DuckDB query on the table, which is called `attempts`. `parameters` fill `?` or `$name`."""

@@ -32,8 +32,17 @@ TYPES = {
     "message": "category",
     "score": "float64",
     "source": "category",
+    "tokens_in": "float64",
+    "tokens_out": "float64",
+    "tokens_cached": "float64",
+    "cost_usd": "float64",
+    "billed_model": "category",
 }
 COLUMNS = tuple(TYPES)
+AMOUNTS = ("tokens_in", "tokens_out", "tokens_cached", "cost_usd")
+USAGE = (*AMOUNTS, "billed_model")
+# What tells one report from another. Earlier releases stored the same reports without their usage.
+CONTENT = tuple(name for name in COLUMNS if name not in ("run", "job", "source", *USAGE))
 TEXT = tuple(name for name, kind in TYPES.items() if kind == "category")
 # For a SELECT from a DataFrame of the table, whose categories DuckDB would take for enums.
 SQL_COLUMNS = ", ".join(

@@ -19,8 +19,7 @@ from flakebook.history.store import DIGEST_LENGTH, FROM_CONTENT, VARIANT, origin
 from flakebook.history.store.parts import Parts
 from flakebook.ingest.reading import Batch
 
-# Where a report lay says nothing of what it holds.
-_CONTENT = ", ".join(f'"{name}"' for name in table.COLUMNS if name not in ("run", "job", "source"))
+_CONTENT = ", ".join(f'"{name}"' for name in table.CONTENT)
 _ROW = f"hash(hash({_CONTENT}))"
 _JOBS = (
     f"SELECT run, job, sum({_ROW}), count(started_at) > 0 FROM {{rows}} GROUP BY run, job ORDER BY run, job"

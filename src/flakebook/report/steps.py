@@ -6,7 +6,7 @@ import pandas as pd
 
 from flakebook import formatting
 from flakebook.advice import backtest, gate_backtest, plan
-from flakebook.analysis import outlook, ranking
+from flakebook.analysis import costs, outlook, ranking
 from flakebook.analysis.runs import runs
 from flakebook.arithmetic import voting
 from flakebook.display import show, snippets
@@ -78,9 +78,12 @@ def _gate(history: History, action: dict[Any, Any]) -> list[Block]:
             "Backtested on {builds:#later build}, it leaves {after:.1f} of {before:#chance red}, and makes "
             "{ratio:.2f} times the calls."
         )
+        if pd.notna(each := costs.priced(history).mean() / tried.builds):
+            template += " At the mean known cost of a call, a build goes from {usd:$} to {usd_then:$}."
         if len(tried.steps):
             template += " That is with {sticky:tests} in quarantine, as more draws repeat the same answer."
         values = {"builds": tried.builds, "before": round(before), "after": after, "ratio": then / calls}
+        values |= {"usd": calls * each, "usd_then": then * each}
         found.append(Text(template, sticky=list(tried.steps["test"]), **values))
     found += [Code(*snippets.for_step(action)), Text("If you cannot use the gate, these markers help most.")]
     for marker in action["markers"]:
@@ -115,6 +118,8 @@ def _evidence(action: dict[Any, Any]) -> Text:
             "" if action["changed_run"] == action["since_run"] else f" a change {when(action['changed_at'])}"
         )
     template += ". It turned {reds} of its last {runs:#build} red."
+    if pd.notna(action["call_usd"]):
+        template += " Its failed calls cost {wasted_usd_per_100_runs:$} in 100 runs."
     if action["step"] in ("retry", "vote", "quarantine"):
         template += " In the next {next_runs} runs, expect it to fail {next_low:%}–{next_high:%}."
     if pd.notna(action["signature"]):
@@ -171,11 +176,15 @@ def _advice(action: dict[Any, Any]) -> Text:
     rule = "Require {k} passes in {n} draws, with no retries."
     if action["step"] == "retry":
         rule = "Allow {n} attempts in place of {attempts_now}."
+    then = voting.expected_calls(**draws)
     return Text(
         rule
-        + " That saves about {saves:.1f} red builds in 100, and takes {then:.1f} calls a build in place of "
-        "{calls:.1f}. If it began to fail half the time, it would still pass {passes:%} of builds.",
-        then=voting.expected_calls(**draws),
+        + " That saves about {saves:.1f} red builds in 100, and takes {then:.1f} calls a build in place of {calls:.1f}"
+        + (", or {usd_then:$} in place of {usd:$}" if pd.notna(action["call_usd"]) else "")
+        + ". If it began to fail half the time, it would still pass {passes:%} of builds.",
+        then=then,
+        usd=action["calls"] * action["call_usd"],
+        usd_then=then * action["call_usd"],
         passes=_passes_broken(action),
         **action,
     )

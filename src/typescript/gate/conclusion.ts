@@ -8,15 +8,19 @@ export interface RunSeen {
   failedOtherwise: boolean;
   outage: boolean;
   skipped: number;
+  /** Those of the skipped that main runs. */
+  lacking: number;
 }
 
 const LEAST_TESTS = 3; // so that one or two tests answer only to their own rules
+const MOST_MISSING = 0.2;
 const SHOWN = 20;
 
 const testCount = ({ length }: { length: number }) => `${length} test${length === 1 ? "" : "s"}`;
 
 /** The summary, and the exit code: 0 green, 1 red, 3 could not tell. */
-export function conclude({ findings, failedOtherwise, outage, skipped }: RunSeen, terms: Terms) {
+export function conclude(seen: RunSeen, terms: Terms) {
+  const { findings, failedOtherwise, outage, skipped, lacking } = seen;
   const having = (verdict: Finding["verdict"]) => findings.filter((f) => f.verdict === verdict);
   const [red, unsettled] = [having("fail"), having("no verdict")];
   const losers = findings.filter(({ points }) => points);
@@ -30,6 +34,11 @@ export function conclude({ findings, failedOtherwise, outage, skipped }: RunSeen
     [failedOtherwise, 1, "RED: something failed that the gate does not judge. It is shown above."],
     [outage, 3, "COULD NOT TELL: the provider is not answering, so the run was stopped."],
     [unsettled.length, 3, `COULD NOT TELL: there is no verdict on ${testCount(unsettled)}.`],
+    [
+      lacking > MOST_MISSING * (lacking + findings.length) || (skipped && !findings.length),
+      3,
+      `COULD NOT TELL: the run skipped ${testCount({ length: skipped })}. Is an API key missing?`,
+    ],
     [!findings.length, 0, "NO VERDICT: no test was judged."],
     [true, 0, `GREEN: none of ${testCount(findings)} failed more than ${against}.`],
   ];

@@ -125,7 +125,7 @@ async function finish(): Promise<void> {
   const broken = errors.find((error) => outsideBody(error) || isBrokenImport(error));
   if (quarantine && broken) cursor.blocking = true;
 
-  let error = broken ?? errors[0];
+  let error: Thrown | undefined = broken ?? errors[0];
   if (loop) {
     const step = await loop.judge({ errors, outsideBody });
     watched.again = step.next === "draw";
@@ -156,7 +156,8 @@ function asError({ name, message, stack }: Thrown): Error {
 /** `retryReasons` is the one free text that Jest's reports hold for a test that passed. */
 function report({ test, records, loop, quarantine, excused }: Watched): void {
   if (excused) test.status = "skip";
-  if (records.length < 2 && !loop && !quarantine && !test.errors.length) return; // a plain pass
+  const used = records.some((record) => /"(tokens_in|cost_usd)":/.test(record));
+  if (records.length < 2 && !loop && !quarantine && !used && !test.errors.length) return; // a plain pass
   const listed = quarantine ? [`flakebook.quarantine ${JSON.stringify(quarantine)}`] : [];
   const text = [...records, ...listed].join("\n");
   test.retryReasons.push({ message: text, stack: text });

@@ -11,10 +11,11 @@
 import { checkRetries, isTransient, retryCall, toTheEnd, type Retries } from "../calls.js";
 import { DrawLoop } from "../draws.js";
 import { checkEntry, type Entry } from "../entry.js";
+import { addUsage, type Usage } from "../usage.js";
 import { checkVote, votePolicy, type VoteOptions } from "../vote.js";
 import { setUpRecipe, running } from "./circus.js";
 
-export { isTransient, toTheEnd, type Entry, type Retries, type VoteOptions };
+export { isTransient, toTheEnd, type Entry, type Retries, type Usage, type VoteOptions };
 
 /** Run this test up to n times and require k passes. Each draw has the test's timeout. */
 export function kOfN(vote: VoteOptions): void {
@@ -29,6 +30,12 @@ export function quarantine(entry: Entry): void {
     watched.quarantine = { label: checkEntry(entry) };
     watched.cursor.blocking = false;
   });
+}
+
+/** Put a response's tokens on the draw's record, and give the response back. */
+export function recordUsage<T>(response: T, given?: Usage): T {
+  addUsage(running("recordUsage").cursor, response, given);
+  return response;
 }
 
 /** Retry one call after an error that waiting can mend. Give the client `maxRetries: 0`. */

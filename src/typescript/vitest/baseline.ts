@@ -19,7 +19,7 @@ import { readTerms, type Terms } from "../gate/terms.js";
 import type { Thrown } from "../records.js";
 import { isUndecidedVote } from "../vote.js";
 import { BRIEF, gateThisFile, type Brief, type GateMeta } from "./gated.js";
-import type { Place } from "./ids.js";
+import { idsOf, type Place } from "./ids.js";
 
 /** Vitest calls this for the root config, and for each project that names or inherits it. */
 export default async function setup(project: TestProject) {
@@ -46,8 +46,16 @@ export default async function setup(project: TestProject) {
     rmSync(folder, { recursive: true, force: true });
     const ignored = vitest.config.dangerouslyIgnoreUnhandledErrors;
     const failedOtherwise = !ignored && vitest.state.getUnhandledErrors().length > 0;
-    const seen: RunSeen = { findings: [], failedOtherwise, outage, skipped: 0 };
-    for (const file of vitest.state.getFiles()) gather(file, seen);
+    const seen: RunSeen = { findings: [], failedOtherwise, outage, skipped: 0, lacking: 0 };
+    const known = (id: string) => Object.hasOwn(terms.tests, id);
+    const placed = Object.assign({}, ...places.values());
+    for (const file of vitest.state.getFiles()) {
+      gather(file, seen);
+      if (vitest.config.testNamePattern) continue; // `-t` shows the tests that it leaves out as skips
+      for (const [task, id] of idsOf(file, placed[file.filepath] ?? { index: 0, of: 1 }, known)) {
+        seen.lacking += Number(known(id) && isSkip(task));
+      }
+    }
     const { code, text } = conclude(seen, terms);
     console.error(text); // stdout may be a report
     if (code) process.exitCode = code;
@@ -72,6 +80,11 @@ async function placesOf(projects: TestProject[]) {
   return places;
 }
 
+function isSkip(task: Readonly<RunnerTask>): boolean {
+  const judged = (task.meta as GateMeta).flakebook?.verdict;
+  return task.type === "test" && !judged && (task.result?.state ?? task.mode) === "skip";
+}
+
 function gather(task: RunnerTask, seen: RunSeen): void {
   const finding = (task.meta as GateMeta).flakebook;
   const errors: Thrown[] = task.result?.state === "fail" ? (task.result.errors ?? []) : [];
@@ -80,7 +93,7 @@ function gather(task: RunnerTask, seen: RunSeen): void {
     (error.name !== "VoteError" || isUndecidedVote(error)) && outageIn(error);
   const others = errors.filter((error) => !ours(error));
   if (finding?.verdict) seen.findings.push(finding);
-  else if (task.type === "test" && (task.result?.state ?? task.mode) === "skip") seen.skipped++;
+  else if (isSkip(task)) seen.skipped++;
   if (others.length && others.every(provider)) {
     const line = `could not tell, ${noAnswerFrom(outageIn(others[0]!)!)}`;
     seen.findings.push({ id: task.name, verdict: "no verdict", line, points: 0 });

@@ -6,14 +6,11 @@
 //
 // Give the client `maxRetries: 0`, or its hidden retries multiply these. The waits
 // count towards the test's timeout. Every attempt is written to the JUnit report.
-import { recordEnd } from "../answers.js";
 import { checkRetries, isTransient, retryCall, toTheEnd, type Retries } from "../calls.js";
-import { record } from "../records.js";
-import { finishers, recorderOf, wasSkipped, type Task } from "./task.js";
+import { recordTheEnd } from "./ending.js";
+import { recorderOf, type Task } from "./task.js";
 
 export { isTransient, toTheEnd, type Retries };
-
-const watched = new WeakSet<Task>();
 
 export async function retryTransient<T>(
   task: Task,
@@ -28,18 +25,4 @@ export async function retryTransient<T>(
   const { signal } = task.context;
   const live = !signal.aborted; // before Vitest 5, a retried test keeps a spent signal
   return retryCall(recorderOf(task), call, checked, () => live && signal.aborted);
-}
-
-/** The test's own outcome is its last attempt, unless another recipe records that. */
-function recordTheEnd(task: Task): void {
-  if (watched.has(task)) return;
-  watched.add(task);
-  finishers(task).unshift(async () => {
-    watched.delete(task);
-    const recorder = recorderOf(task);
-    if (recorder.cursor.managed) return;
-    if (wasSkipped(task)) return record(recorder, "skipped");
-    const { state, errors } = task.result!;
-    return recordEnd(recorder, state === "pass" ? undefined : errors?.at(-1));
-  });
 }

@@ -9,7 +9,7 @@ from flakebook.errors import Unreadable
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-VERSION = 1
+VERSION, WITHOUT_USAGE = 2, 1  # version 2 adds the columns of tokens and cost
 METADATA_KEY = "flakebook"
 PARTS = "part-*.parquet"
 # A run with no stated id is `auto-` and a digest. A second account of a run is its id, `~` and a digest.
@@ -31,9 +31,9 @@ def remembered(connection: "DuckDBPyConnection", path: str) -> list[tuple[str, s
         return None
     try:
         about = json.loads(found[0][0])
-        if about["version"] != VERSION:
+        if about["version"] not in (VERSION, WITHOUT_USAGE):
             raise Unreadable(
-                f"it is stored in format {about['version']!r:.20}, and this flakebook reads {VERSION}; upgrade it"
+                f"it is stored in format {about['version']!r:.20}, and this flakebook reads up to {VERSION}; upgrade it"
             )
         return [(source, problem) for source, problem in about["problems"]]
     except (ValueError, TypeError, KeyError):

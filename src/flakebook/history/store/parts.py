@@ -39,10 +39,13 @@ class Parts:
         numbers = [int(number) for path in self.paths if (number := path.name.split("-")[1]).isdecimal()]
         name = f"part-{max(numbers, default=0) + 1:06}-{secrets.token_hex(4)}.parquet"
         draft = self._scratch / "draft"
-        about = json.dumps({"version": store.VERSION, "problems": problems})
+        # A team that records no usage keeps a store which earlier releases can open.
+        used = any(rows[name].notna().any() for name in table.AMOUNTS)
+        about = json.dumps({"version": store.VERSION if used else store.WITHOUT_USAGE, "problems": problems})
+        columns = "*" if used else f"* EXCLUDE ({', '.join(table.USAGE)})"
         self.connection.register("new_rows", rows)
         self.connection.execute(
-            f"COPY (SELECT {table.SQL_COLUMNS} FROM new_rows) TO {_quoted(str(draft))} "
+            f"COPY (SELECT {columns} FROM (SELECT {table.SQL_COLUMNS} FROM new_rows)) TO {_quoted(str(draft))} "
             f"(FORMAT parquet, COMPRESSION zstd, KV_METADATA {{{store.METADATA_KEY}: {_quoted(about)}}})"
         )
         self.connection.unregister("new_rows")

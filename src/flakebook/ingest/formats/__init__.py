@@ -8,6 +8,7 @@ from typing import Protocol
 from flakebook.errors import Unreadable
 from flakebook.ingest.formats import (
     ctrf,
+    deepeval,
     delimited,
     go_test,
     inspect_log,
@@ -36,7 +37,7 @@ class Reader(Protocol):
 
 
 # The first to recognise a file reads it, so the loosest formats come last.
-_RUNNERS = (reportlog, go_test, ctrf, playwright, jest, mocha, promptfoo, inspect_log)
+_RUNNERS = (reportlog, go_test, ctrf, playwright, jest, mocha, promptfoo, inspect_log, deepeval)
 READERS: tuple[Reader, ...] = (stored, parquet, junit, *_RUNNERS, json_lines, delimited, job_log)
 # Where two formats report one test with as many attempts, the earlier here is kept.
 _POORER = (ctrf, junit, job_log, parquet, json_lines, delimited, stored)

@@ -8,7 +8,7 @@ import zlib
 from typing import Any
 
 from flakebook.errors import Unreadable
-from flakebook.ingest.parsing import limits, records, values
+from flakebook.ingest.parsing import limits, records, usage, values
 from flakebook.ingest.parsing.file import File
 from flakebook.ingest.parsing.report import Attempt, Options, Report, Rows
 from flakebook.ingest.parsing.sequences import retries
@@ -22,7 +22,7 @@ else:
 
 _MARK = re.compile(r'"eval"\s*:\s*\{[^{}]*"(task|run_id|eval_id)"\s*:')
 _HEADERS = ("header.json", "_journal/start.json")  # an unfinished log has only the second
-_KEPT = ("id", "epoch", "scores", "error", "error_retries", "total_time")
+_KEPT = ("id", "epoch", "scores", "error", "error_retries", "total_time", "model_usage")
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
@@ -52,7 +52,7 @@ def read(file: File, options: Options) -> Report:
         graded = all(_value(score) in (0, 1, None) or score["value"] == "P" for score in scores)
         rows.share(model=records.text(spec.get("model")) or None, started_at=clock.read(spec.get("created")))
         for sample, score in zip(samples, scores, strict=True):
-            last = _last_attempt(sample, score, graded=graded)
+            last = _last_attempt(sample, score, graded=graded)._replace(**_usage(sample))
             if last.outcome == "unknown":
                 problems.append(
                     "scores other than correct or incorrect have no pass mark, so their outcome is unknown; "
@@ -95,6 +95,21 @@ def _last_attempt(sample: dict[str, Any], score: dict[str, Any], *, graded: bool
     if value == 1:
         return Attempt("passed", None, duration, score=value)
     return Attempt("failed", values.message(records.text(score.get("explanation"))), duration, score=value)
+
+
+def _usage(sample: dict[str, Any]) -> dict[str, Any]:
+    """Of every model that the sample called, its graders too."""
+    calls = []
+    for model, used in (sample.get("model_usage") or {}).items():
+        # Whether `input_tokens` includes the cached ones depends on the provider and the release. The total does.
+        total, out = (usage.amount(used.get(name)) for name in ("total_tokens", "output_tokens"))
+        given = [
+            used.get(name) or 0
+            for name in ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
+        ]
+        sent = min(sum(given), total - out) if total and out is not None else used.get("input_tokens")
+        calls.append(usage.Call(model, sent, out, given[1], used.get("total_cost")))
+    return usage.total(calls)
 
 
 def _value(score: dict[str, Any]) -> float | None:

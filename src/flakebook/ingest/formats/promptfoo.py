@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from flakebook.ingest.parsing import records, sequences, values
+from flakebook.ingest.parsing import records, sequences, usage, values
 from flakebook.ingest.parsing.file import File
 from flakebook.ingest.parsing.ids import Namesakes
 from flakebook.ingest.parsing.report import Attempt, Options, Report, Rows
@@ -54,7 +54,8 @@ def read(file: File, options: Options) -> Report:
                 model=records.text(provider.get("id")) or label,
                 started_at=clock.read(summary.get("timestamp")),
             )
-            rows.add(test, *sequences.as_trials([sequences.ending([_attempt(each)]) for each in results]))
+            attempts = [_attempt(each)._replace(**_usage(each)) for each in results]
+            rows.add(test, *sequences.as_trials([sequences.ending([each]) for each in attempts]))
     return Report(rows.columns(), problems, clock.zoneless)
 
 
@@ -79,6 +80,17 @@ def _attempt(result: dict[str, Any]) -> Attempt:
     if result.get("failureReason") == _PROVIDER_ERROR or not grading:
         return Attempt("error", said, duration)  # its score of 0 is no judge's opinion
     return Attempt("failed", said, duration, score=records.number(result.get("score")))
+
+
+def _usage(result: dict[str, Any]) -> dict[str, Any]:
+    """The answer's alone: its graders' tokens have no model or price. promptfoo writes 0 for what it does not know."""
+    response = result.get("response") or {}
+    if response.get("cached"):
+        return {"cost_usd": 0.0}
+    tokens = response.get("tokenUsage") or result.get("tokenUsage") or {}
+    cached = (tokens.get("completionDetails") or {}).get("cacheReadInputTokens")
+    counts = (tokens.get("prompt"), tokens.get("completion"), cached) if tokens.get("prompt") else (None,) * 3
+    return usage.total([usage.Call(result["provider"].get("id"), *counts, result.get("cost") or None)])
 
 
 def _inline(text: Any) -> str:

@@ -19,13 +19,15 @@ def recognises(file: File) -> bool:
 def read(file: File, options: Options) -> Report:
     with opened(file) as (connection, path):
         problems = remembered(connection, path)
-        connection.read_parquet(path).create_view("part")
+        part = connection.read_parquet(path)
+        part.create_view("part")
+        texts = [name for name in table.TEXT if name in part.columns or name not in table.USAGE]
         # An enum reaches pandas as categories, without a Python string for each of a million cells.
-        for name in table.TEXT:
+        for name in texts:
             connection.execute(
                 f'CREATE TYPE {name}_values AS ENUM (SELECT DISTINCT "{name}" FROM part WHERE "{name}" NOT NULL)'
             )
-        casts = ", ".join(f'CAST("{name}" AS {name}_values) AS "{name}"' for name in table.TEXT)
+        casts = ", ".join(f'CAST("{name}" AS {name}_values) AS "{name}"' for name in texts)
         rows = connection.execute(f"SELECT * REPLACE ({casts}) FROM part").df()
     rows["started_at"] = rows["started_at"].astype("category")
     columns = {

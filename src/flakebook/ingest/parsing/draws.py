@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from flakebook.history import table
-from flakebook.ingest.parsing import values
+from flakebook.ingest.parsing import usage, values
 from flakebook.ingest.parsing.report import Attempt
 from flakebook.ingest.parsing.sequences import Result, ending
 
@@ -44,7 +44,9 @@ def _attempt(text: str) -> Attempt:
     for name, value in ({"outcome": None} | fields).items():
         if not _VALID[name](value):
             raise ValueError(f"a draw record has {value!r:.40} as its {name}")
-    return Attempt(**fields, recorded=True)._replace(message=values.message(fields.get("message")))
+    # Readers of version 1 have always ignored these fields, so a bad one is unknown and spoils nothing else.
+    used = usage.total([usage.Call(record.get("billed_model"), *map(record.get, table.AMOUNTS))])
+    return Attempt(**fields, **used, recorded=True)._replace(message=values.message(fields.get("message")))
 
 
 def _is_count(value: Any) -> bool:

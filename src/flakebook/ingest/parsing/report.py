@@ -77,6 +77,11 @@ class Attempt(NamedTuple):
     blocking: bool = True
     score: float | None = None
     recorded: bool | None = None  # true for a recipe's own record, which outranks any other account
+    tokens_in: float | None = None
+    tokens_out: float | None = None
+    tokens_cached: float | None = None
+    cost_usd: float | None = None
+    billed_model: str | None = None
 
 
 class Rows:

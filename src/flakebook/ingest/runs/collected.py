@@ -8,7 +8,7 @@ from flakebook.ingest.runs.assembly import Added
 
 # A report may have been collected from another path, which would have given it another run and job, and its
 # repeats have since been numbered as trials.
-_CONTENT = [name for name in table.COLUMNS if name not in ("run", "job", "source", "trial")]
+_CONTENT = [name for name in table.CONTENT if name != "trial"]
 
 
 def count_once(rows: pd.DataFrame, files: list[Added], unnamed: set[str]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import pandas as pd
 from flakebook import formatting
 from flakebook.errors import Unreadable
 from flakebook.history import table
-from flakebook.ingest.parsing import values
+from flakebook.ingest.parsing import usage, values
 from flakebook.ingest.parsing.report import Options, Report
 from flakebook.ingest.tables import cells, headings, outcome_column, result_rows
 from flakebook.ingest.tables.cells import Column
@@ -21,6 +21,8 @@ from flakebook.ingest.tables.numerals import Numbers
 Found = dict[str, list[Column]]
 
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
+_DOLLARS, _OTHER_MONEY = re.compile(r"(?i)\s*(?:US ?\$|\$|USD)\s*"), re.compile("[€£¥₹¢]")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[,.'\s]\d{3})+")
 # A bad cell in these would change the counts, so it stops the file. In a time, duration or score it is null.
 _STRICT: dict[str, tuple[Callable[[str], Any], str]] = {
     "verdict": (cells.outcome, outcome_column.AN_OUTCOME),
@@ -159,6 +161,22 @@ def _measures(found: Found, report: Report, point_is_usual: bool) -> None:
         column = found["score"][0]
         numbers = Numbers(column.texts, point_is_usual=point_is_usual)
         _measure(report, "score", column, numbers.number, numbers.doubts, "a number")
+    for name in filter(found.__contains__, table.AMOUNTS):
+        column = found[name][0]
+        if name == "cost_usd" and _OTHER_MONEY.search(column.heading):
+            report.problems.append(f"{column.heading!r} is not in US dollars, and was left out")
+            continue
+        numbers = Numbers([_DOLLARS.sub("", text) for text in column.texts], point_is_usual=point_is_usual)
+        kind = "an amount in US dollars" if name == "cost_usd" else "a count of tokens"
+        _measure(
+            report, name, column, partial(_amount, numbers, whole=name != "cost_usd"), numbers.doubts, kind
+        )
+
+
+def _amount(numbers: Numbers, text: str, *, whole: bool) -> float | None:
+    if whole and _THOUSANDS.fullmatch(text):  # no count has a fraction, so 1,234 and 1.234 are not in doubt
+        return float(re.sub(r"\D", "", text))
+    return usage.amount(numbers.number(_DOLLARS.sub("", text)))
 
 
 def _measure(

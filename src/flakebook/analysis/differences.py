@@ -1,0 +1,243 @@
+"""Is one prompt, model or branch worse than another? See docs/reference/methods.md."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import scipy
+from scipy.special import chdtrc, stdtrit
+
+from flakebook.analysis import costs, draws, judges
+from flakebook.analysis.planned import extra_trials
+from flakebook.arithmetic import paired
+from flakebook.errors import InputError
+from flakebook.formatting import count
+from flakebook.history import History
+from flakebook.history.table import RAN, TRIAL, plain
+
+MARGIN = 0.05
+_MOST_MISSING = 0.2
+_KEY = ["test", "job"]
+
+
+@dataclass(frozen=True)
+class Diff:
+    """What `flakebook.diff` returns. Differences are after minus before, so a negative one is worse.
+
+    Attributes:
+        verdict: "better", "worse", "same" or "undecided". "same" rules out a change of `margin` either way.
+        difference: The mean, over the tests that both sides have, of each one's change in `measure`.
+        low: The low end of its 95% interval for this suite.
+        high: The high end.
+        wide_low: The low end for tasks like these, of which the suite is a sample. Not a number, for one test.
+        wide_high: The high end.
+        before: The suite's mean before.
+        after: Its mean after.
+        margin: In the units of `measure`.
+        measure: "pass rate", "score", or "pass rate and score" where only some tests have scores.
+        tests: A row for each `test`, the largest fall first, with a `job` where it has several. It has its mean `before`
+            and `after`, over `trials_before` and `trials_after`, their `difference` and `p_value`, and whether it is
+            `scored`. `change` is "better", "worse" or null; about one in twenty of those that are named is chance.
+        only_before: The tests that gave an answer before, and none after.
+        only_after: The reverse.
+        incomplete: Whether too many are missing for "same" or "better".
+        errors: The attempts, before and after, that were left out as the provider's errors.
+        flips: How often two trials of one test disagree on one side. Not a number, if none is repeated.
+        cost_usd: The cost of one trial of every test, before and after. Not a number where any part is unknown.
+        warnings: Reasons for care.
+    """
+
+    verdict: Literal["better", "worse", "same", "undecided"]
+    difference: float
+    low: float
+    high: float
+    wide_low: float
+    wide_high: float
+    before: float
+    after: float
+    margin: float
+    measure: str
+    tests: pd.DataFrame
+    only_before: list[str]
+    only_after: list[str]
+    incomplete: bool
+    errors: tuple[int, int]
+    flips: float
+    cost_usd: tuple[float, float]
+    warnings: list[str]
+
+
+def diff(before: History, after: History, *, margin: float = MARGIN, scores: bool = True) -> Diff:
+    """Is `after` better or worse than `before`? Each test is set against itself, and provider errors are left out.
+
+    To split one history, pass `history.where(model="old")` and `history.where(model="new")`.
+
+    Args:
+        before: The old prompt, model or branch.
+        after: The new one.
+        margin: The smallest change that matters, as a share of the scale: 0.05 is five points of pass rate.
+        scores: Use a test's scores, where it has them, in place of its passes. Higher is taken as better.
+
+    Raises:
+        InputError: The two have no test in common.
+    """
+    if not 0 < margin < 1:
+        raise InputError(
+            f"margin must be a share between 0 and 1, such as 0.05 for five points, not {margin!r}"
+        )
+    names = [set(side.rows["test"].unique()) for side in (before, after)]
+    if not names[0] & names[1]:
+        one, other = (min(own, default="") for own in names)
+        raise InputError(
+            f"the two sides have no test in common: one has {one!r:.80}, and the other {other!r:.80}"
+        )
+    rows = pd.concat(
+        [_answers(before).assign(after=False), _answers(after).assign(after=True)], ignore_index=True
+    )
+    warnings: list[str] = []
+    rows, (lowest, span) = _valued(_paired_jobs(rows), warnings, scores=scores)
+    both = rows.groupby(_KEY)["after"].transform("nunique") == 2
+    alone = ~rows["test"].isin(rows.loc[both, "test"].unique())
+    only_before, only_after = (
+        sorted(set(rows["test"][alone & (rows["after"] == side)])) for side in (False, True)
+    )
+    if jobs := rows.loc[~both & ~alone, "job"].nunique():
+        warnings.append(f"Results in {count(jobs, 'job')} were left out, as only one side has them.")
+    rows = rows[both].sort_values([*_KEY, "after"], kind="stable")
+    tests, (low, high) = _compared(rows, warnings)
+
+    difference = float(tests["difference"].mean())
+    incomplete = tests.empty or len(only_before) > _MOST_MISSING * (
+        tests["test"].nunique() + len(only_before)
+    )
+    verdict: Any = "better" if low > 0 else "same" if -margin < low and high < margin else "undecided"
+    verdict = "worse" if high < 0 else "undecided" if incomplete else verdict
+    by_test = tests.groupby("test")["difference"].mean()
+    wide = stdtrit(len(by_test) - 1, 1 - paired.RISK / 2) * by_test.sem()
+    wide_low, wide_high = np.clip(
+        [np.minimum(low, difference - wide), np.maximum(high, difference + wide)], -1, 1
+    )
+    all_scored = len(tests) and tests["scored"].all()
+    if all_scored:
+        tests[["before", "after"]] = lowest + span * tests[["before", "after"]]
+        tests["difference"] *= span
+    elif span != 1:
+        warnings.append(f"Scores from {lowest:g} to {lowest + span:g} were rescaled to lie from 0 to 1.")
+    unit, sides = span if all_scored else 1, rows.groupby(["after", *_KEY])
+    spent = sides["cost_usd"].mean()
+    old_cost, new_cost = (spent[side].sum(skipna=False) if len(spent) else np.nan for side in (False, True))
+    return Diff(
+        verdict=verdict,
+        difference=unit * difference,
+        low=unit * low,
+        high=unit * high,
+        wide_low=unit * float(wide_low),
+        wide_high=unit * float(wide_high),
+        before=float(tests["before"].mean()),
+        after=float(tests["after"].mean()),
+        margin=unit * margin,
+        measure="score" if all_scored else "pass rate and score" if tests["scored"].any() else "pass rate",
+        tests=tests,
+        only_before=only_before,
+        only_after=only_after,
+        incomplete=incomplete,
+        errors=(len(draws.unanswered(before)), len(draws.unanswered(after))),
+        flips=float(2 * sides["value"].var().mean()),
+        cost_usd=(float(old_cost), float(new_cost)),
+        warnings=warnings,
+    )
+
+
+def _answers(history: History) -> pd.DataFrame:
+    """The first answer of each planned trial. A retry runs only after a failure, so it would flatter its side."""
+    rows = history.rows.assign(cost_usd=costs.priced(history)).drop(draws.unanswered(history).index)
+    rows = rows[~judges.is_judges(rows)]
+    rows = rows[rows["outcome"].isin(RAN) | ((rows["outcome"] == "unknown") & rows["score"].notna())]
+    rows = rows.sort_values("attempt", kind="stable").drop_duplicates(TRIAL)
+    return plain(rows.loc[~extra_trials(rows), [*TRIAL, "outcome", "score", "cost_usd"]])
+
+
+def _paired_jobs(rows: pd.DataFrame) -> pd.DataFrame:
+    """A test that several jobs run is paired job by job, if the sides share any. Otherwise its `job` is empty."""
+    shared = (rows.groupby(_KEY)["after"].transform("nunique") == 2).groupby(rows["test"]).transform("any")
+    return rows.assign(
+        job=rows["job"].where(shared & (rows.groupby("test")["job"].transform("nunique") > 1), "")
+    )
+
+
+def _valued(
+    rows: pd.DataFrame, warnings: list[str], *, scores: bool
+) -> tuple[pd.DataFrame, tuple[float, float]]:
+    """The rows with a `value` from 0 to 1, and the lowest score and the span that those two stand for."""
+    passed, score = rows["outcome"] == "passed", rows["score"].where(np.isfinite(rows["score"]) & scores)
+
+    def per_test(values: pd.Series, how: str) -> pd.Series:
+        return values.groupby([rows[name] for name in _KEY]).transform(how)
+
+    scored = (per_test(rows["after"].where(score.notna()), "nunique") == 2) & ~per_test(
+        passed & score.isna(), "any"
+    )
+    backwards = per_test(score.where(rows["outcome"] == "failed"), "mean") > per_test(
+        score.where(passed), "mean"
+    )
+    if n := rows.loc[scored & backwards, "test"].nunique():
+        warnings.append(
+            f"In {count(n, 'test')}, failures score higher than passes, so the scores were not used."
+        )
+    scored &= ~backwards
+    lowest = float(min(0, score[scored].min()))
+    span = float(max(1, score[scored].max())) - lowest
+    # A failure with no score, such as a crash, is as bad as any.
+    value = ((score - lowest) / span).fillna(0).where(scored, passed.astype(float))
+    return rows.assign(value=value, scored=scored)[scored | (rows["outcome"] != "unknown")], (lowest, span)
+
+
+def _compared(rows: pd.DataFrame, warnings: list[str]) -> tuple[pd.DataFrame, tuple[float, float]]:
+    """Each test's row of `Diff.tests`, and the suite's interval."""
+    tests, pairs = rows.drop_duplicates(_KEY)[[*_KEY, "scored"]], _pairs(rows)
+    for place, side in enumerate(("before", "after")):
+        tests[side] = np.array([pair[place].mean() for pair in pairs], float)
+        tests[f"trials_{side}"] = np.array([len(pair[place]) for pair in pairs], int)
+    tests["difference"] = tests["after"] - tests["before"]
+    low, high = paired.interval(pairs) if pairs else (np.nan, np.nan)
+    if (wider := _runs_differ(rows)) > 1:
+        middle = tests["difference"].mean()
+        low, high = np.clip(middle + wider * (np.array([low, high]) - middle), -1, 1)
+        pairs = _pairs(rows.groupby([*_KEY, "after", "run"], as_index=False)["value"].mean())
+        warnings.append(
+            f"Runs on one side differ from each other by more than chance, so the interval is {wider:.1f} times as "
+            "wide. Run the two sides in turn, on the same day."
+        )
+    shuffles = [paired.shuffled(*pair) for pair in pairs]
+    tests["p_value"] = np.array([each.p_value for each in shuffles], float)
+    # A test whose results all agree could never be named, so it takes no share of the risk.
+    could = np.array([len(each.chances) > 1 for each in shuffles], bool)
+    named = np.zeros(len(tests), bool)
+    named[could] = scipy.stats.false_discovery_control(tests["p_value"].to_numpy()[could]) <= paired.RISK
+    tests["change"] = (
+        (tests["difference"] > 0).map({True: "better", False: "worse"}).where(named).astype("str")
+    )
+    tests["job"] = tests["job"].where(tests["job"] != "")
+    return tests.sort_values("difference", kind="stable", ignore_index=True), (float(low), float(high))
+
+
+def _pairs(rows: pd.DataFrame) -> list[paired.Pair]:
+    """From rows in order of test, job and side."""
+    sides = np.split(rows["value"].to_numpy(), rows.groupby([*_KEY, "after"]).size().cumsum().to_numpy()[:-1])
+    return list(zip(sides[::2], sides[1::2], strict=False))
+
+
+def _runs_differ(rows: pd.DataFrame) -> float:
+    """How many times wider the interval must be, because good and bad days move a run's results together."""
+    side = rows.groupby([*_KEY, "after"])["value"]
+    size, in_run = side.transform("size"), rows.groupby([*_KEY, "after", "run"])["value"].transform("size")
+    apart = (rows["value"] - side.transform("mean")).groupby([rows["after"], rows["run"]]).sum()
+    expected = (side.transform("var") * (1 - in_run / size)).sum()
+    freedom = len(apart) - 2
+    if freedom < 1 or not expected > 1e-12:
+        return 1
+    excess = (apart**2).sum() / expected
+    if chdtrc(freedom, freedom * excess) > paired.RISK:
+        return 1
+    return float(np.sqrt(excess) * stdtrit(freedom, 1 - paired.RISK / 2) / paired.Z)

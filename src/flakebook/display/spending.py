@@ -1,0 +1,59 @@
+"""`flakebook.spend`'s result as Markdown."""
+
+from typing import Any
+
+import pandas as pd
+
+from flakebook.display.plaintext import code_span, markdown_table
+from flakebook.formatting import count, money, percent
+
+PARTS = {
+    "retries_usd": "retries",
+    "never_fails_usd": "tests that never fail",
+    "never_passes_usd": "tests that never pass",
+}
+NO_USAGE = "No report records tokens or cost. Wrap each response in `record_usage`, or add those columns to your table."
+
+
+def cost(row: dict[Any, Any]) -> str:
+    """A total that leaves out calls of unknown cost says so."""
+    return "at least " * bool(row["unpriced"] and pd.notna(row["cost_usd"])) + money(row["cost_usd"])
+
+
+def markdown(spent: pd.DataFrame, unpriced_models: list[str], *, limit: int) -> str:
+    if spent.empty:
+        return NO_USAGE + "\n"
+    total = spent.sum(numeric_only=True, min_count=1).to_dict()
+    parts = [f"### Cost: {cost(total)}, over {count(spent['runs'].max(), 'run')}"]
+    if total["cost_usd"] > 0:
+        shares = (f"{percent(total[name] / total['cost_usd'])} on {words}" for name, words in PARTS.items())
+        parts.append("Of that, {}, {} and {}.".format(*shares).replace(" on ", " went on ", 1))
+    known = spent[spent["cost_usd"].notna() | spent["tokens_in"].notna()]
+    rows = [
+        [
+            code_span(row["test"]) + (f" in {code_span(row['job'])}" if "job" in row else ""),
+            f"{row['calls']:,}",
+            cost(row),
+            *(money(row[name]) for name in PARTS),
+        ]
+        for row in known.head(limit).to_dict("records")
+    ]
+    parts.append(
+        markdown_table(["Test", "Calls", "Cost", "Retries", "Never fails", "Never passes"], rows).rstrip()
+    )
+    if len(known) > limit:
+        parts.append(f"Raise --limit to see {count(len(known) - limit, 'more test')}.")
+    if len(spent) > len(known):
+        parts.append(
+            f"The cost is unknown for {count(len(spent) - len(known), 'test')} that recorded no usage."
+        )
+    if named := [model for model in unpriced_models if model]:
+        parts.append(
+            f"No price is known for {', '.join(map(code_span, named[:10]))}. "
+            "Give one with `--price MODEL=IN,OUT`, in dollars a million tokens."
+        )
+    if "" in unpriced_models:
+        parts.append(
+            "Some tokens name no model, so they cannot be priced. Add `model` to `run.json`, or to your table."
+        )
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,201 @@
+"""`fb.diff` and `flakebook diff`."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from support import RECIPES, program
+from support.command import flakebook
+from support.histories import WORDS
+
+import flakebook as fb
+from flakebook.datasets import real
+from flakebook.display import differences
+
+RATE_LIMIT = "openai.RateLimitError: Error code: 429"
+STEADY = {f"t{n}": "PPPPP" for n in range(30)}
+
+
+def side(tests, **columns):
+    """A letter for each trial, or a list of scores."""
+    rows = [
+        {"run": "1", "test": test, "trial": trial}
+        | (
+            {"outcome": WORDS[each], "message": RATE_LIMIT if each == "E" else None}
+            if isinstance(each, str)
+            else {"outcome": "unknown", "score": each}
+        )
+        for test, trials in tests.items()
+        for trial, each in enumerate(trials, 1)
+    ]
+    return fb.History(pd.DataFrame(rows).assign(**columns))
+
+
+@pytest.fixture(scope="module")
+def cruxeval():
+    trials = real.table("cruxeval")
+    return fb.History(trials.assign(run=trials["model"]))
+
+
+def test_cruxevals_published_gain_and_the_five_problems_that_it_broke(cruxeval):
+    result = fb.diff(cruxeval.where(model="gpt-4-0613"), cruxeval.where(model="gpt-4-0613+cot"))
+    assert (result.verdict, round(result.before, 3), round(result.after, 3)) == ("better", 0.687, 0.771)
+    assert (result.wide_low, result.wide_high) == pytest.approx(
+        stats.ttest_1samp(result.tests["difference"], 0).confidence_interval()
+    )
+    assert result.wide_low < result.low < result.difference < result.high < result.wide_high
+    assert result.tests.query("difference == -1")["change"].tolist() == ["worse"] * 5
+
+
+def test_the_same_average_does_not_hide_the_tests_that_changed(cruxeval):
+    result = fb.diff(cruxeval.where(model="codellama-13b"), cruxeval.where(model="codellama-python-13b"))
+    assert result.verdict == "same"
+    assert "tests got worse" in differences.markdown(result).splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("after", "verdict"),
+    [
+        (STEADY, "same"),
+        (STEADY | {"t0": "FFFFF", "t1": "PFFFF"}, "worse"),
+        (STEADY | {"t0": "FFPPP", "t1": "PPPFP"}, "undecided"),
+        (STEADY | {"t0": "EEEEP", "t1": "PEEEE"}, "same"),
+        (dict.fromkeys(STEADY, "EEEEE"), "undecided"),
+        (STEADY | {f"t{n}": "SSSSS" for n in range(7)}, "undecided"),
+    ],
+)
+def test_verdicts(after, verdict):
+    result = fb.diff(side(STEADY), side(after))
+    assert result.verdict == verdict
+    text = differences.markdown(result)
+    assert text.startswith(f"### {verdict.title()}") and "nan" not in text
+
+
+def test_a_few_passes_do_not_show_the_same():
+    result = fb.diff(side({"a": "P", "b": "P"}, cost_usd=0.01), side({"a": "P", "b": "P"}, cost_usd=0.02))
+    assert (result.verdict, result.cost_usd) == ("undecided", (0.02, 0.04))
+    assert "Its cost was $0.020, and is now $0.040" in differences.markdown(result)
+    assert "nan" not in differences.markdown(fb.diff(side({"a": "P"}), side({"a": "F"})))
+
+
+def test_tests_on_one_side_and_provider_errors_are_listed():
+    result = fb.diff(side(STEADY | {"gone": "FFFFF"}), side(STEADY | {"added": "FFFFF", "t0": "EEEEE"}))
+    assert (result.only_before, result.only_after, result.errors) == (["gone", "t0"], ["added"], (0, 5))
+    assert (result.verdict, result.difference) == ("same", 0)
+
+
+def test_retries_and_the_gates_further_draws_flatter_neither_side():
+    plain = side({f"t{n}": "F" if n < 10 else "P" for n in range(100)})
+    gated = side({f"t{n}": "FPPP" if n < 10 else "P" for n in range(100)})
+    retried = fb.History(gated.attempts.assign(attempt=gated.attempts["trial"], trial=1))
+    assert [fb.diff(plain, other).difference for other in (gated, retried)] == [0, 0]
+    # A fixed number of repeats all count, though no test gets far without a failure.
+    assert fb.diff(side({"a": "FFFF", "b": "FFFF"}), side({"a": "FPPP", "b": "FPPP"})).difference == 0.75
+
+
+def test_scores_show_what_passes_do_not():
+    rng = np.random.default_rng(0)
+    before, after = (
+        side({f"t{n}": list(rng.normal(mean + n / 10, 0.3, 3)) for n in range(20)}, outcome="passed")
+        for mean in (7, 6.5)
+    )
+    result = fb.diff(before, after)
+    assert (result.verdict, result.measure) == ("worse", "score")
+    assert result.low < -0.5 < result.high and result.before == pytest.approx(7.95, abs=0.1)
+    assert fb.diff(before, after, scores=False).difference == 0
+
+
+def test_a_failure_with_no_score_counts_and_a_backward_score_does_not():
+    before = side({"a": "PPPP"}, score=0.9)
+    assert fb.diff(before, side({"a": "PPFF"}, score=[0.9, 0.9, None, None])).after == 0.45
+    result = fb.diff(side({"a": "PPPP"}, score=0.1), side({"a": "PPFF"}, score=[0.1, 0.1, 0.9, 0.9]))
+    assert (result.difference, len(result.warnings)) == (-0.5, 1)
+
+
+def test_jobs_are_paired_so_that_a_dropped_one_is_no_change():
+    easy, hard = (
+        side(dict.fromkeys(STEADY, word), job=job).attempts for job, word in (("a", "PPPPP"), ("b", "FFFFF"))
+    )
+    result = fb.diff(fb.History(pd.concat([easy, hard])), fb.History(easy))
+    assert (result.verdict, result.warnings) == (
+        "same",
+        ["Results in 1 job were left out, as only one side has them."],
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["watsonx", "gptme"])
+def test_a_real_historys_days_dealt_at_random_are_seldom_told_apart(name):
+    rows, rng, found = fb.sample(name).rows, np.random.default_rng(0), []
+    days, jobs = rows["run"].unique(), rows["job"].value_counts().index[:4]
+    for _ in range(120):
+        start = rng.integers(len(days) - 12)
+        window = rng.permutation(days[start : start + 12])
+        sides = [rows[rows["run"].isin(half) & rows["job"].isin(jobs)] for half in (window[:6], window[6:])]
+        if all(map(len, sides)):
+            result = fb.diff(*map(fb.History, sides))
+            found.append(result.verdict in ("better", "worse"))
+    assert len(found) > 60 and np.mean(found) <= 0.05
+
+
+@pytest.mark.slow
+def test_false_names_stay_near_one_in_twenty():
+    rng, false = np.random.default_rng(0), []
+    rates = np.linspace(0.05, 0.95, 60)
+    for _ in range(60):
+        sides = [
+            side({n: "".join(np.where(rng.random(20) < rate, "P", "F")) for n, rate in enumerate(own)})
+            for own in (rates, np.where(np.arange(60) >= 50, 0.2, rates))
+        ]
+        named = fb.diff(*sides).tests.dropna(subset="change")["test"].astype(int)
+        false.append(((named < 50).sum() / max(len(named), 1), (named >= 50).sum()))
+    share, true = np.mean(false, axis=0)
+    assert share <= 0.05 and true > 8
+
+
+def test_the_command_splits_a_history_and_names_bad_input(tmp_path):
+    old, new = (
+        side(STEADY, model="old").attempts,
+        side(STEADY | {"t0": "FFFFF", "t1": "FFFFF"}, model="new", run="2").attempts,
+    )
+    pd.concat([old, new]).to_csv(tmp_path / "all.csv", index=False)
+    split = ["--by", "model", "--history", tmp_path / "all.csv"]
+    done = flakebook("diff", "old", "new", *split)
+    assert (done.returncode, done.stdout.splitlines()[0]) == (
+        1,
+        "### Worse: the pass rate went from 100% to 93.3%",
+    )
+    done = flakebook("diff", "old", "newer", *split)
+    assert (done.returncode, done.stdout) == (
+        2,
+        "",
+    ) and "no model 'newer'; it has 'new', 'old'" in done.stderr
+    with pytest.raises(fb.InputError, match="no test in common"):
+        fb.diff(side({"a": "P"}), side({"b": "P"}))
+
+
+@pytest.mark.slow
+def test_the_guides_script_with_the_real_pytest(tmp_path):
+    test = "import os, pytest\n@pytest.mark.parametrize('n', range(40))\n"
+    test += "def test_it(n): assert n > 3 or os.environ['MODEL'] == 'a b'"
+    (tmp_path / "test_it.py").write_text(test)
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+
+    def run(*words):
+        command = [program("bash"), RECIPES / "shell/diff-sides.sh", "MODEL", *words]
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    worse = run("a b", "c", "2")
+    assert (worse.returncode, worse.stdout.splitlines()[0]) == (
+        1,
+        "### Worse: the pass rate went from 100% to 90%",
+    )
+    assert [run(*words).returncode for words in (["c", "c", "2"], ["c", "c", "2", "--no-such-flag"])] == [
+        0,
+        2,
+    ]
