@@ -10,7 +10,12 @@ from flakebook.ingest.parsing.report import Attempt, Options, Report, Rows
 
 _CASES = re.compile(r'"(?:testCases|conversationalTestCases)"\s*:\s*\[')
 _MARK = re.compile(r'"(?:testFile|actualOutput|metricsData|conversationalTestCases)"\s*:')
-_USED = ("evaluationModel", "inputTokenCount", "outputTokenCount")
+_USED = {
+    "model": "evaluationModel",
+    "tokens_in": "inputTokenCount",
+    "tokens_out": "outputTokenCount",
+    "cost_usd": "evaluationCost",
+}
 _TIME = re.compile(r"test_run_(\d{8}_\d{6})")
 
 
@@ -62,9 +67,9 @@ def _attempt(case: dict[str, Any]) -> Attempt:
 
 
 def _calls(case: dict[str, Any], metrics: list[dict[str, Any]]) -> list[usage.Call]:
-    """The judges', and the answer's only if the test gave its `token_cost`. A model with no price has a cost of 0."""
+    """The judges', and the answer's only if the test gave its `token_cost`. DeepEval writes 0 for unknown."""
     calls = [
-        usage.Call(*map(metric.get, _USED))._replace(cost_usd=metric.get("evaluationCost") or None)
+        usage.Call(**{ours: metric.get(theirs) or None for ours, theirs in _USED.items()})
         for metric in metrics
         if metric.get("evaluationModel") or metric.get("evaluationCost")
     ]

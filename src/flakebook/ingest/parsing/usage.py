@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from flakebook.ingest.parsing import records
+from flakebook.ingest.parsing import records, values
 
 
 class Call(NamedTuple):
@@ -17,7 +17,7 @@ class Call(NamedTuple):
 
 
 def amount(value: Any) -> float | None:
-    found = None if isinstance(value, bool) else records.number(value)
+    found = values.number(value) if isinstance(value, str) else records.number(value)
     return found if found is None or found >= 0 else None
 
 
