@@ -88,9 +88,9 @@ for policy, score in scores.iterrows():
     colour, at = plots.BLUE if "gate" in policy else plots.ORANGE, (score["chance_red"], score["caught"])
     axes.plot(*at, "o", color=colour)
     label = f"{policy}\n{score['calls']:.2f} calls"
-    offset, side = ((6, -8), "left") if policy == "no retry" else ((-6, 2), "right")
+    offset, side = ((6, -8), "left") if policy == "no retry" or "gate" in policy else ((-6, 2), "right")
     axes.annotate(label, at, offset, textcoords="offset points", ha=side, color=colour, size=8.5)
-axes.set(xlim=(0.0001, 5), ylim=(-0.02, 0.9))
+axes.set(xlim=(0.0005, 5), ylim=(-0.02, 0.9))
 ours, theirs = scores.loc[policies.GATE], scores.loc[policies.THREE_ATTEMPTS]
 show.figure(
     picture,
