@@ -104,4 +104,4 @@ show.say(
 # Over the runs that record tokens or cost. A cost that is not known is left out, and never counted as zero.
 
 # %% label="yours"
-show.comment(spending.markdown(fb.spend(history), costs.unpriced_models(history), limit=10))
+show.comment(spending.markdown(history, limit=10))

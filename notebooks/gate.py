@@ -71,7 +71,7 @@ show.table(pd.DataFrame(rows).sort_values("red"), BOUNDARIES)
 
 # %%
 scores = policies.simulated(runs=30)
-scores.round(4)
+scores[["chance_red", "caught", "calls"]].round(3)
 
 # %% label="policies"
 picture, axes = plots.canvas(

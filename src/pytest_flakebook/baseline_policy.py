@@ -66,6 +66,8 @@ class AgainstMain(Policy):
             return min(max(PAUSE_S * tally.errors_in_a_row, problem.retry_after or 0), LONGEST_PAUSE_S)
         self.spending.unanswered += 1
         line = f"could not tell, as the provider gave no answer: {problem.cause}"
+        if problem.cause == "no judgement":
+            line = "could not tell, as the judge gave no verdict"
         return self.verdict(
             "no verdict", line, "outage" if self.spending.unanswered >= OUTAGE_TESTS else "provider"
         )

@@ -71,11 +71,15 @@ def judge(request: pytest.FixtureRequest) -> Callable[..., None]:
     """`judge(ask, times=3, name="")`. Give a name if one test has several judges."""
     item = request.node
     watch(item)
+    asked: list[str] = []
 
     def judge(ask: Callable[[], object], *, times: int = 3, name: str = "") -> None:
         __tracebackhide__ = True
         if not callable(ask) or times < 1:
             raise ValueError("judge needs a function and times >= 1, as in judge(lambda: is_polite(answer))")
+        # A second judgement in one draw is of something else, and must not pass for a second answer.
+        asked.append(name)
+        name = f"{name} {asked.count(name)}".strip() if asked.count(name) > 1 else name
         draws: list[dict[str, Any]] = []
         try:
             # It never stops early: verdicts that were cut short would make the judge look steadier than it is.
@@ -84,7 +88,9 @@ def judge(request: pytest.FixtureRequest) -> Callable[..., None]:
             if draws:
                 item.user_properties.append((JUDGED, json.dumps({"name": name, "draws": draws})))
         if 2 * accepted <= times:
-            raise AssertionError(f"{name or 'the'} judge accepted the answer {accepted} of {times} times")
+            raise AssertionError(
+                f"{f'judge {name}' if name else 'the judge'} accepted the answer {accepted} of {times} times"
+            )
 
     return judge
 

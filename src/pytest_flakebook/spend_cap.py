@@ -10,6 +10,7 @@ import pytest
 from pytest_flakebook.calls import Call, cost_of
 from pytest_flakebook.prices import VARIABLE, own_prices
 from pytest_flakebook.sharing import SharedFolder
+from pytest_flakebook.summary import count
 
 COULD_NOT_TELL = 3
 
@@ -26,6 +27,10 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(cap)
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.6f}".rstrip("0")
+
+
 class Cap:
     """Each process keeps its own total in the shared folder, and reads the others'."""
 
@@ -36,7 +41,11 @@ class Cap:
     def spend(self, call: Call) -> None:
         stopped, cost = self.reason(), cost_of(call)
         if cost is None:
-            self.folder.write("unpriced", call["billed_model"] or "a response with no model or usage")
+            model, counted = call["billed_model"], None not in (call["tokens_in"], call["tokens_out"])
+            unpriced = f"{model} has no known price (install genai-prices, or set {VARIABLE})"
+            self.folder.write(
+                "unknown", unpriced if model and counted else "a response lacks its model or its tokens"
+            )
         self.dollars, self.calls = self.dollars + (cost or 0), self.calls + 1
         self.folder.write(f"{os.getpid()}.total", json.dumps([self.dollars, self.calls]))
         if stopped:  # a loop inside one test must end too
@@ -44,13 +53,13 @@ class Cap:
 
     def total(self) -> tuple[float, int]:
         totals = [json.loads(path.read_bytes()) for path in self.folder.path.glob("*.total")]
-        return sum(dollars for dollars, _ in totals), sum(calls for _, calls in totals)
+        return sum(spent for spent, _ in totals), sum(calls for _, calls in totals)
 
     def reason(self) -> str | None:
-        if model := self.folder.read("unpriced"):
-            return f"the cap on spend cannot be kept, as {model} has no known price"
+        if why := self.folder.read("unknown"):
+            return f"the cap on spend cannot be kept, as {why}"
         reached = self.total()[0] >= self.limit * (1 - 1e-9)
-        return f"the cap on spend, ${self.limit:g}, has been reached" if reached else None
+        return f"the cap on spend, {dollars(self.limit)}, has been reached" if reached else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
@@ -64,19 +73,15 @@ class Cap:
         yield
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
-        (dollars, calls), unpriced = self.total(), self.folder.read("unpriced")
+        spent, calls = self.total()
         terminalreporter.section("flakebook spend")
         if reason := self.reason():
             terminalreporter.line(
                 f"STOPPED: {reason}. Any tests that were left are skipped, so this is no pass."
             )
-        if unpriced:
-            terminalreporter.line(
-                f"Install genai-prices, or set {VARIABLE} to MODEL=IN,OUT, in dollars a million tokens."
-            )
-        elif calls:
-            terminalreporter.line(
-                f"Spent ${dollars:.4g} of ${self.limit:g}, on {calls:,} call{'s' * (calls > 1)}."
-            )
-        else:
+        if not calls:
             terminalreporter.line("Warning: no test called record_usage, so the cap had nothing to count.")
+        elif not self.folder.read("unknown"):
+            terminalreporter.line(
+                f"Spent {dollars(spent)} of {dollars(self.limit)}, on {count(calls, 'call')}."
+            )

@@ -47,7 +47,7 @@ def test_an_unknown_cost_is_never_zero(model):
     spent = fb.spend(history)
     assert spent[["cost_usd", *costs.PARTS]].isna().all(axis=None)
     assert fb.rank(history)["wasted_usd_per_100_runs"].isna().all()
-    text = spending.markdown(spent, costs.unpriced_models(history), limit=5)
+    text = spending.markdown(history)
     assert text.startswith("### Cost: unknown") and "$0" not in text
 
 
@@ -57,7 +57,7 @@ def test_the_parts_add_up_and_a_partial_total_says_so():
     spent = fb.spend(history)
     assert spent["test"].tolist() == ["flaky", "dead", "solid", "unit"]
     assert spent[["cost_usd", *costs.PARTS]].sum().tolist() == [463, 130, 3, 30, 300]
-    assert spending.markdown(spent, [], limit=5).startswith("### Cost: at least $463.00, over 3 runs")
+    assert spending.markdown(history).startswith("### Cost: at least $463.00, over 3 runs")
 
 
 def test_gptmes_total_is_the_sum_of_its_recorded_costs():

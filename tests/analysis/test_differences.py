@@ -199,3 +199,31 @@ def test_the_guides_script_with_the_real_pytest(tmp_path):
         0,
         2,
     ]
+
+
+@pytest.mark.parametrize("rest", [0.72, 0.9])
+def test_a_steady_or_better_score_does_not_hide_a_fall_in_passes(rest):
+    after = side(STEADY | {f"t{n}": "FFFFF" for n in range(10)}).attempts
+    after = fb.History(after.assign(score=np.where(after["outcome"] == "failed", 0.69, rest)))
+    result = fb.diff(side(STEADY, score=0.71), after)
+    assert (result.verdict, result.measure, result.after) == ("worse", "pass rate", pytest.approx(2 / 3))
+
+
+def test_a_large_scale_does_not_drown_a_small_one():
+    before, after = (
+        side({f"t{n}": [large if n < 5 else small] * 4 for n in range(50)})
+        for large, small in ((70, 0.9), (90, 0.1))
+    )
+    result = fb.diff(before, after)
+    assert (result.verdict, "different scales" in result.warnings[0]) == ("worse", True)
+    ten = [side({"a": [score] * 4, "b": [1] * 4}) for score in (9, 7)]
+    assert (fb.diff(*ten).difference, fb.diff(*ten).warnings) == (pytest.approx(-1), [])
+
+
+def test_missing_evidence_is_not_the_same():
+    slow = side(dict.fromkeys(STEADY, "PPEEE")).attempts
+    slow = fb.History(slow.replace({RATE_LIMIT: "openai.APITimeoutError: Request timed out."}))
+    unanswered, failing = ({f"t{n}": word for n in range(10)} for word in ("EEEEE", "FFFFF"))
+    dead = side(dict.fromkeys(STEADY, "FFFFF"))
+    pairs = (side(STEADY), slow), (side(STEADY | unanswered), side(STEADY | failing)), (dead, dead)
+    assert [fb.diff(*pair).verdict for pair in pairs] == ["undecided"] * 3

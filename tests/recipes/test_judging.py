@@ -28,6 +28,7 @@ def test_tied(judge, verdicts): judge(verdicts("YN"), times=2)
 def test_asked_again(judge, verdicts): judge(verdicts("?XY"), times=1)
 def test_no_verdict(judge, verdicts): judge(verdicts("Y???"))
 def test_down(judge, verdicts): judge(verdicts("E"))
+def test_two(judge): judge(lambda: True, times=1), judge(lambda: False, times=1)
 
 @pytest.mark.k_of_n(k=2, n=2)
 def test_voted(judge, verdicts, record_usage):
@@ -53,6 +54,9 @@ def test_the_judges_draws_are_kept_apart_and_no_verdict_is_no_wrong_answer(tmp_p
         "test_asked_again[judge: 1]": "1.1 error, 1.2 error, 1.3 passed",
         "test_no_verdict": "1.1 error",
         "test_no_verdict[judge: 1]": "1.1 passed, 2.1 error, 2.2 error, 2.3 error",
+        "test_two": "1.1 failed",
+        "test_two[judge: 1]": "1.1 passed",
+        "test_two[judge 2: 1]": "1.1 failed",
         "test_down": "1.1 error",
         "test_down[judge: 1]": "1.1 error",
         "test_voted": "1.1 passed, 2.1 error, 2.2 passed",
@@ -61,9 +65,17 @@ def test_the_judges_draws_are_kept_apart_and_no_verdict_is_no_wrong_answer(tmp_p
         "test_voted[judge polite: 3]": "1.1 passed, 2.1 passed, 3.1 passed",
     }, result.output
     history = fb.load(result.report, quiet=True)
-    rows = history.attempts
-    assert rows.groupby(judges.is_judges(history.rows))["cost_usd"].sum().tolist() == pytest.approx([3, 0.9])
-    assert not rows.loc[judges.is_judges(history.rows), "blocking"].any()
+    assert [rows["cost_usd"].sum() for rows in (history.rows, history.judgements)] == pytest.approx([3, 0.9])
+    assert len(history.attempts) == len(history.rows) + len(history.judgements)
+    assert not history.judgements["blocking"].any()
+    # The judge's rows are no tests of their own, and their cost goes to the test that asked.
+    assert not fb.rank(history)["test"].str.contains("judge").any()
+    assert fb.spend(history).iloc[0][["test", "calls", "cost_usd"]].tolist() == [
+        "test_it::test_voted",
+        12,
+        pytest.approx(3.9),
+    ]
+    assert fb.rank(history).set_index("test").at["test_it::test_voted", "call_usd"] == pytest.approx(1.3)
     voted = judges.per_test(history).iloc[0]
     assert voted[["test", "judge", "answers", "verdicts", "errors"]].tolist() == [
         "test_it::test_voted",
@@ -79,6 +91,7 @@ def test_the_judges_draws_are_kept_apart_and_no_verdict_is_no_wrong_answer(tmp_p
         "asked_again",
         "rejected",
         "tied",
+        "two",
         "voted",
     ]
 

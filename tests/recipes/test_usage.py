@@ -98,7 +98,7 @@ def capped(tmp_path, dollars, *args, script=("billing",), env=PRICES, **options)
 def test_the_cap_stops_the_calls_and_is_not_green(tmp_path):
     result, calls = capped(tmp_path, "$10")
     assert (result.code, calls) == (3, 10), result.output
-    assert "STOPPED: the cap on spend, $10, has been reached" in result.output
+    assert "STOPPED: the cap on spend, $10.00, has been reached" in result.output
     main = written({f"test_it::test_it[{n}]": "P " * 20 for n in range(12)})
     assert fb.check(fb.load(result.report, quiet=True), main).verdict == "undecided"
 
@@ -107,7 +107,7 @@ def test_the_cap_stops_the_calls_and_is_not_green(tmp_path):
 @pytest.mark.parametrize(
     ("dollars", "options", "code", "calls", "words"),
     [
-        (20, {}, 0, 12, "Spent $12 of $20, on 12 calls"),
+        (20, {}, 0, 12, "Spent $12.00 of $20.00, on 12 calls"),
         (3, {"script": ["shipping"]}, 1, 3, "STOPPED"),
         (20, {"env": {}}, 3, 1, f"{MODEL} has no known price"),
         ("lots", {}, 4, 0, "takes US dollars"),
@@ -122,9 +122,11 @@ def test_the_caps_other_endings(tmp_path, dollars, options, code, calls, words):
 @pytest.mark.slow
 def test_workers_share_the_cap(tmp_path):
     result, calls = capped(tmp_path, 4, "-n2", plugins=["xdist"])
-    assert (result.code, calls in (4, 5), f"Spent ${calls} of $4" in result.output) == (3, True, True), (
-        result.output
-    )
+    assert (result.code, calls in (4, 5), f"Spent ${calls}.00 of $4.00" in result.output) == (
+        3,
+        True,
+        True,
+    ), result.output
 
 
 @pytest.mark.slow

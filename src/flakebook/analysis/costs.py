@@ -10,7 +10,7 @@ from flakebook.analysis import draws
 from flakebook.analysis.planned import extra_trials
 from flakebook.errors import InputError
 from flakebook.history import History
-from flakebook.history.table import FAILURES, plain
+from flakebook.history.table import AMOUNTS, FAILURES, JUDGED, RESULT, plain
 
 if TYPE_CHECKING:
     from pytest_flakebook import prices as price_lists
@@ -27,8 +27,11 @@ def prices_from(entries: list[str]) -> Prices:
     return dict(map(price_lists.split_entry, entries))
 
 
-def has_usage(rows: pd.DataFrame) -> pd.Series:
-    return rows["cost_usd"].notna() | rows["tokens_in"].notna() | rows["tokens_out"].notna()
+def runs_with_usage(history: History) -> set[str]:
+    tables = history.rows, history.judgements
+    return {
+        run for rows in tables for run in rows.loc[rows[list(AMOUNTS)].notna().any(axis=1), "run"].unique()
+    }
 
 
 def billed_to(rows: pd.DataFrame) -> pd.Series:
@@ -37,9 +40,30 @@ def billed_to(rows: pd.DataFrame) -> pd.Series:
 
 
 def priced(history: History, prices: Prices | None = None) -> pd.Series:
-    """Each row's cost: its tokens at the user's price, or else its recorded cost, or else its tokens at list price."""
-    cost = history.rows["cost_usd"]
-    rows = history.rows[history.rows["tokens_in"].notna() & history.rows["tokens_out"].notna()]
+    """Each row's cost, with its share of its judges'.
+
+    That is its tokens at the user's price, or else its recorded cost, or else its tokens at list price.
+    """
+    cost = _own(history.rows, prices)
+    if history.judgements.empty:
+        return cost
+    judges = of_judges(history, prices).groupby(["run", "job", "own"])["cost_usd"]
+    # A judge that records no usage leaves the cost unknown.
+    added = judges.sum(min_count=1).rename_axis(RESULT)
+    key = plain(history.rows[RESULT])
+    share = added.reindex(pd.MultiIndex.from_frame(key), fill_value=0).to_numpy()
+    return cost + share / key.groupby(RESULT)["test"].transform("size")
+
+
+def of_judges(history: History, prices: Prices | None = None) -> pd.DataFrame:
+    """The judges' rows, priced, with the `own` test of each and its `judge`'s name."""
+    rows = plain(history.judgements.assign(cost_usd=_own(history.judgements, prices)))
+    return rows.join(rows["test"].str.extract(JUDGED))
+
+
+def _own(rows: pd.DataFrame, prices: Prices | None) -> pd.Series:
+    cost = rows["cost_usd"]
+    rows = rows[rows["tokens_in"].notna() & rows["tokens_out"].notna()]
     if rows.empty:
         return cost
     try:
@@ -60,14 +84,25 @@ def priced(history: History, prices: Prices | None = None) -> pd.Series:
 
 def per_call(history: History) -> pd.Series:
     """By test, the mean cost of an attempt, for those that have any known."""
-    cost = priced(history).dropna()
+    return _by_test(history, priced(history).dropna())
+
+
+def own_per_call(history: History) -> pd.Series:
+    """`per_call`, without the judges' share."""
+    return _by_test(history, _own(history.rows, None).dropna())
+
+
+def _by_test(history: History, cost: pd.Series) -> pd.Series:
     return cost.groupby(history.rows["test"][cost.index].astype("str")).mean()
 
 
 def unpriced_models(history: History, prices: Prices | None = None) -> list[str]:
     """The models that have tokens, but no cost. Tokens with no model are under an empty name."""
-    rows = history.rows
-    return sorted(billed_to(rows[has_usage(rows) & priced(history, prices).isna()]).fillna("").unique())
+    found = set()
+    for rows in (history.rows, history.judgements):
+        counted = rows["tokens_in"].notna() & rows["tokens_out"].notna()
+        found |= set(billed_to(rows[counted & _own(rows, prices).isna()]).fillna(""))
+    return sorted(found)
 
 
 def spend(history: History, *, by_job: bool = False, prices: Prices | None = None) -> pd.DataFrame:
@@ -80,13 +115,15 @@ def spend(history: History, *, by_job: bool = False, prices: Prices | None = Non
             They are added to those of `FLAKEBOOK_PRICES`, and outrank both the list and any recorded cost.
 
     Returns:
-        `test`; its `runs` and `calls`, and how many of the calls are `unpriced`; `tokens_in` and `tokens_out`; and
+        `test`; its `runs` and `calls`, its judges' among them, and how many of the calls are `unpriced`;
+        `tokens_in` and `tokens_out`; and
         `cost_usd`, the total of what is known, which is null if nothing is. That is split into `retries_usd`, for
         every draw made because of a failure; `never_fails_usd` and `never_passes_usd`, for the other draws of a test
         that always did the same in its job; and `rest_usd`. A call that met a provider's error costs nothing.
     """
-    rows = history.rows.assign(cost_usd=priced(history, prices))
-    rows = rows[rows["run"].isin(rows.loc[has_usage(rows), "run"].unique()) & (rows["outcome"] != "skipped")]
+    rows, judges = history.rows.assign(cost_usd=_own(history.rows, prices)), of_judges(history, prices)
+    recorded = runs_with_usage(history)
+    rows = rows[rows["run"].isin(recorded) & (rows["outcome"] != "skipped")]
     answered = pd.Series(~rows.index.isin(draws.unanswered(history).index), rows.index)
     key = [rows["test"], rows["job"]]
     passes, fails = (
@@ -96,9 +133,15 @@ def spend(history: History, *, by_job: bool = False, prices: Prices | None = Non
     part = np.select(
         [(rows["attempt"] > 1) | extra_trials(rows), passes & ~fails, fails & ~passes], [0, 1, 2], 3
     )
+    rows = rows.assign(part=part, answered=answered)
+    if len(judges := judges[judges["run"].isin(recorded)]):
+        # A judge's calls go with the first draw of its test, as no record ties them to a later one.
+        first = plain(rows.drop_duplicates(RESULT)[[*RESULT, "part"]])
+        judges = judges.assign(test=judges["own"], answered=judges["outcome"] != "error").merge(first)
+        rows = pd.concat([plain(rows), judges], ignore_index=True)
     rows = rows.assign(
-        unpriced=rows["cost_usd"].isna() & answered,
-        **{name: rows["cost_usd"] * (part == n) for n, name in enumerate(PARTS)},
+        unpriced=rows["cost_usd"].isna() & rows["answered"],
+        **{name: rows["cost_usd"] * (rows["part"] == n) for n, name in enumerate(PARTS)},
     )
     tests = rows.groupby(["test", "job"] if by_job else ["test"])
     found = tests.agg(runs=("run", "nunique"), calls=("run", "size"), unpriced=("unpriced", "sum"))

@@ -1,6 +1,7 @@
 """Is one prompt, model or branch worse than another? See docs/reference/methods.md."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,11 +9,11 @@ import pandas as pd
 import scipy
 from scipy.special import chdtrc, stdtrit
 
-from flakebook.analysis import costs, draws, judges
+from flakebook.analysis import costs, draws
 from flakebook.analysis.planned import extra_trials
 from flakebook.arithmetic import paired
 from flakebook.errors import InputError
-from flakebook.formatting import count
+from flakebook.formatting import count, percent
 from flakebook.history import History
 from flakebook.history.table import RAN, TRIAL, plain
 
@@ -78,6 +79,7 @@ def diff(before: History, after: History, *, margin: float = MARGIN, scores: boo
         after: The new one.
         margin: The smallest change that matters, as a share of the scale: 0.05 is five points of pass rate.
         scores: Use a test's scores, where it has them, in place of its passes. Higher is taken as better.
+            If the pass rate has clearly fallen by `margin` or more, that is the result even so.
 
     Raises:
         InputError: The two have no test in common.
@@ -86,6 +88,22 @@ def diff(before: History, after: History, *, margin: float = MARGIN, scores: boo
         raise InputError(
             f"margin must be a share between 0 and 1, such as 0.05 for five points, not {margin!r}"
         )
+    result = _diff(before, after, margin, scores=scores)
+    if result.measure == "pass rate":
+        return result
+    # A score can hold steady while its tests cross their pass mark, or fail another check.
+    passes = _diff(before, after, margin, scores=False)
+    if passes.verdict != "worse":
+        return result
+    if passes.difference <= -margin and result.verdict != "worse":
+        return replace(
+            passes, warnings=[*passes.warnings, "The scores do not show this fall, so passes were used."]
+        )
+    fall = f"The pass rate fell, from {percent(passes.before)} to {percent(passes.after)}."
+    return replace(result, warnings=[*result.warnings, fall])
+
+
+def _diff(before: History, after: History, margin: float, *, scores: bool) -> Diff:
     names = [set(side.rows["test"].unique()) for side in (before, after)]
     if not names[0] & names[1]:
         one, other = (min(own, default="") for own in names)
@@ -108,9 +126,15 @@ def diff(before: History, after: History, *, margin: float = MARGIN, scores: boo
     tests, (low, high) = _compared(rows, warnings)
 
     difference = float(tests["difference"].mean())
-    incomplete = tests.empty or len(only_before) > _MOST_MISSING * (
-        tests["test"].nunique() + len(only_before)
-    )
+    # A test that is new is no loss. One that the old side tried, and could not answer, is.
+    lost = len(only_before) + len(names[0].intersection(only_after))
+    late = [(draws.unanswered(side) == "timeout").sum() / len(side.rows) for side in (before, after)]
+    if too_slow := late[1] - late[0] > _MOST_MISSING:
+        warnings.append(f"Timeouts rose from {percent(late[0])} of calls to {percent(late[1])}.")
+    incomplete = bool(tests.empty or too_slow or lost > _MOST_MISSING * (tests["test"].nunique() + lost))
+    if len(tests) and not tests[["before", "after"]].any(axis=None):
+        warnings.append("Nothing passed on either side. Check that the tests can run.")
+        incomplete = True
     verdict: Any = "better" if low > 0 else "same" if -margin < low and high < margin else "undecided"
     verdict = "worse" if high < 0 else "undecided" if incomplete else verdict
     by_test = tests.groupby("test")["difference"].mean()
@@ -122,8 +146,6 @@ def diff(before: History, after: History, *, margin: float = MARGIN, scores: boo
     if all_scored:
         tests[["before", "after"]] = lowest + span * tests[["before", "after"]]
         tests["difference"] *= span
-    elif span != 1:
-        warnings.append(f"Scores from {lowest:g} to {lowest + span:g} were rescaled to lie from 0 to 1.")
     unit, sides = span if all_scored else 1, rows.groupby(["after", *_KEY])
     spent = sides["cost_usd"].mean()
     old_cost, new_cost = (spent[side].sum(skipna=False) if len(spent) else np.nan for side in (False, True))
@@ -152,7 +174,6 @@ def diff(before: History, after: History, *, margin: float = MARGIN, scores: boo
 def _answers(history: History) -> pd.DataFrame:
     """The first answer of each planned trial. A retry runs only after a failure, so it would flatter its side."""
     rows = history.rows.assign(cost_usd=costs.priced(history)).drop(draws.unanswered(history).index)
-    rows = rows[~judges.is_judges(rows)]
     rows = rows[rows["outcome"].isin(RAN) | ((rows["outcome"] == "unknown") & rows["score"].notna())]
     rows = rows.sort_values("attempt", kind="stable").drop_duplicates(TRIAL)
     return plain(rows.loc[~extra_trials(rows), [*TRIAL, "outcome", "score", "cost_usd"]])
@@ -186,11 +207,25 @@ def _valued(
             f"In {count(n, 'test')}, failures score higher than passes, so the scores were not used."
         )
     scored &= ~backwards
-    lowest = float(min(0, score[scored].min()))
-    span = float(max(1, score[scored].max())) - lowest
+    lowest, span = _scales(score.where(scored), per_test)
+    scales = set(zip(lowest[scored], span[scored], strict=True))
+    if len(scales) > 1 or (scales - {(0, 1)} and not scored.all()):
+        warnings.append("The tests have different scales, so each was rescaled to lie from 0 to 1.")
     # A failure with no score, such as a crash, is as bad as any.
     value = ((score - lowest) / span).fillna(0).where(scored, passed.astype(float))
-    return rows.assign(value=value, scored=scored)[scored | (rows["outcome"] != "unknown")], (lowest, span)
+    return rows.assign(value=value, scored=scored)[scored | (rows["outcome"] != "unknown")], (
+        scales.pop() if len(scales) == 1 else (0, 1)
+    )
+
+
+def _scales(score: pd.Series, per_test: Callable[[pd.Series, str], pd.Series]) -> tuple[pd.Series, pd.Series]:
+    """Each row's lowest score and span. Tests share a scale if their largest scores are up to 1, or to 10, or to 100."""
+    size = np.ceil(np.log10(per_test(score.abs(), "max").clip(lower=1)))
+    # A score that never moves shows nothing of its scale, so it takes the commonest that it fits.
+    still = per_test(score, "nunique") == 1
+    size = size.mask(still, size.clip(lower=size[~still].mode().max()))
+    lowest = score.groupby(size).transform("min").clip(upper=0)
+    return lowest, score.groupby(size).transform("max").clip(lower=1) - lowest
 
 
 def _compared(rows: pd.DataFrame, warnings: list[str]) -> tuple[pd.DataFrame, tuple[float, float]]:

@@ -6,9 +6,8 @@ import pandas as pd
 from flakebook.analysis import costs
 from flakebook.arithmetic import judging
 from flakebook.history import History
-from flakebook.history.table import RESULT, plain
+from flakebook.history.table import RESULT
 
-_JUDGED = r"(?s)^(?P<own>.+)\[judge ?(?P<judge>.*): \d+\]$"
 _COLUMNS = [
     "test",
     "judge",
@@ -23,21 +22,13 @@ _COLUMNS = [
 ]
 
 
-def is_judges(rows: pd.DataFrame) -> pd.Series:
-    """True for the rows that hold a judge's draws, and not a test's."""
-    tests = rows["test"].cat.categories
-    return rows["test"].isin(tests[tests.str.match(_JUDGED)])
-
-
 def per_test(history: History) -> pd.DataFrame:
     """A row for each `test` and its `judge`'s name, the noisiest first.
 
     It has its `answers`, `verdicts` and the `errors` that gave none, and the share of verdicts that `rejected`. The rest
     is `judging.noise`, and the `times` to judge each answer. Those are null until two answers and a repeat are seen.
     """
-    rows = history.rows.assign(cost_usd=costs.priced(history))
-    rows, per_call = plain(rows[is_judges(rows)]), costs.per_call(history)
-    rows = rows.join(rows["test"].str.extract(_JUDGED))
+    rows, answers_cost = costs.of_judges(history), costs.own_per_call(history)
     found = []
     for (test, judge), own in rows.groupby(["own", "judge"]):
         given = own[own["outcome"].isin(["passed", "failed"])]
@@ -51,7 +42,7 @@ def per_test(history: History) -> pd.DataFrame:
             noise = judging.noise(answers)
             row |= noise._asdict() | {"judge_share": noise.judge_share}
             # Where the costs are not known, a verdict is taken to cost as much as an answer.
-            cost = given["cost_usd"].mean() / (per_call.get(test) or np.nan)
+            cost = given["cost_usd"].mean() / (answers_cost.get(test) or np.nan)
             share, cost = np.nan_to_num(noise.judge_share), cost if np.isfinite(cost) else 1
             row["times"] = judging.best_times(judge_share=share, judge_cost=cost)
         found.append(row)

@@ -84,7 +84,8 @@ def interval(pairs: Sequence[Pair]) -> tuple[float, float]:
     )
     reach = unseen / 2 + float(np.sqrt(Z**2 * spread / tests**2 + unseen**2 / 4))
     low, high = difference - reach, difference + reach
-    # That is cautious where few tests vary. Shuffling is exact about zero, so it may move the end that is nearer.
+    # That is cautious where few tests vary. Shuffling is exact about zero, so it may move the nearer end off it.
+    # It says less of other values, so the end goes only half way to where shuffling would put it.
     total = _total([shuffled(*pair) for pair in pairs])
     below = total.least + int((total.chances.cumsum() <= _SHUFFLE_RISK / 2).sum())
     above = (
@@ -93,8 +94,8 @@ def interval(pairs: Sequence[Pair]) -> tuple[float, float]:
     least, most = ((total.seen - edge) / _STEPS / tests for edge in (above, below))
     # The spread of a handful of results may be small by luck, so then only shuffling can rule out zero.
     few = np.count_nonzero(moved) < _MANY_TESTS
-    low = max(low, least) if least > 0 else min(low, least) if few else low
-    high = min(high, most) if most < 0 else max(high, most) if few else high
+    low = max(low, least / 2) if least > 0 else min(low, least) if few else low
+    high = min(high, most / 2) if most < 0 else max(high, most) if few else high
     return max(low, -1.0), min(high, 1.0)
 
 

@@ -31,8 +31,7 @@ def command(
     """Say what each test costs, and how much goes on retries and on tests that never fail or never pass."""
     history = open_either(sample, paths, pattern, columns, log_pattern, None)
     prices = costs.prices_from(price or [])
-    spent = fb.spend(history, by_job=by_job, prices=prices)
     if form == "csv":
-        print(plaintext.csv_text(spent), end="")
+        print(plaintext.csv_text(fb.spend(history, by_job=by_job, prices=prices)), end="")
     else:
-        print(spending.markdown(spent, costs.unpriced_models(history, prices), limit=limit), end="")
+        print(spending.markdown(history, by_job=by_job, prices=prices, limit=limit), end="")

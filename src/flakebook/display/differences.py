@@ -49,7 +49,7 @@ def _step(result: Diff, value: float, sign: str = "+") -> str:
 
 def _headline(result: Diff) -> str:
     if result.incomplete and result.verdict == "undecided":
-        return "Undecided: much of the suite gave no answer on one side"
+        return "Undecided: much of the suite gave nothing to compare"
     measure = {"score": "the mean score", "pass rate": "the pass rate"}.get(result.measure, "the mean result")
     moved = f"{measure} went from {_level(result, result.before)} to {_level(result, result.after)}"
     worse = (result.tests["change"] == "worse").sum() * (result.verdict != "worse")
@@ -69,7 +69,7 @@ def _intervals(result: Diff) -> str:
         f"The change is {_step(result, result.difference)} over {count(len(result.tests), 'test')}. On this suite its "
         f"95% interval is {low.removesuffix(' points')} to {high}."
     )
-    if not math.isnan(result.wide_low):
+    if not math.isnan(result.wide_low) and (wide_low, wide_high) != (low, high):
         text += (
             f" On tasks like these it is {wide_low.removesuffix(' points')} to {wide_high}, since that allows for the "
             "luck of which tests you wrote, as well as the luck of the draws."
@@ -83,7 +83,7 @@ def _costs(result: Diff) -> str:
     if all(map(math.isnan, result.cost_usd)):
         return ""
     before, after = map(money, result.cost_usd)
-    return f"One trial of each test is {count(len(result.tests), 'call')}. Its cost was {before}, and is now {after}."
+    return f"One trial of each test is {count(len(result.tests), 'draw')}. Its cost was {before}, and is now {after}."
 
 
 def _table(rows: pd.DataFrame, limit: int) -> list[str]:
@@ -110,7 +110,7 @@ def _next(result: Diff) -> str:
     )
     text = (
         f"To settle it to within {_step(result, result.margin, '')}, run about {count(needed, 'trial')} of each test on "
-        f"each side: {count(2 * needed * len(tests), 'call')} in all"
+        f"each side: {count(2 * needed * len(tests), 'draw')} in all"
     )
     cost = needed * sum(result.cost_usd)
     return text + ("." if math.isnan(cost) else f", for about {money(cost)}.")

@@ -4,8 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from flakebook.analysis import costs
 from flakebook.display.plaintext import code_span, markdown_table
 from flakebook.formatting import count, money, percent
+from flakebook.history import History
 
 PARTS = {
     "retries_usd": "retries",
@@ -20,11 +22,21 @@ def cost(row: dict[Any, Any]) -> str:
     return "at least " * bool(row["unpriced"] and pd.notna(row["cost_usd"])) + money(row["cost_usd"])
 
 
-def markdown(spent: pd.DataFrame, unpriced_models: list[str], *, limit: int) -> str:
+def markdown(
+    history: History, *, by_job: bool = False, prices: costs.Prices | None = None, limit: int = 25
+) -> str:
+    """`limit` is the most tests to list."""
+    spent, unpriced_models = (
+        costs.spend(history, by_job=by_job, prices=prices),
+        costs.unpriced_models(history, prices),
+    )
     if spent.empty:
         return NO_USAGE + "\n"
+    recorded, runs = len(costs.runs_with_usage(history)), history.rows["run"].nunique()
     total = spent.sum(numeric_only=True, min_count=1).to_dict()
-    parts = [f"### Cost: {cost(total)}, over {count(spent['runs'].max(), 'run')}"]
+    parts = [f"### Cost: {cost(total)}, over {count(recorded, 'run')}"]
+    if runs > recorded:
+        parts.append(f"That leaves out {count(runs - recorded, 'run')} with no record of usage.")
     if total["cost_usd"] > 0:
         shares = (f"{percent(total[name] / total['cost_usd'])} on {words}" for name, words in PARTS.items())
         parts.append("Of that, {}, {} and {}.".format(*shares).replace(" on ", " went on ", 1))

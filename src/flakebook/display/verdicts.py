@@ -17,6 +17,7 @@ _LASTING = {
     "bad key": "Mend the API key",
     "missing key": "Give the job its API key",
     "retired model": "Change the model",
+    "no judgement": "Find out why the judge gave no verdict",
 }
 
 
@@ -59,6 +60,8 @@ def _headline(result: Check) -> str:
     if result.incomplete:
         return "Undecided: much of the suite did not run"
     if len(open_) and (open_["kind"] == PROVIDER).all():
+        if (open_["cause"] == "no judgement").all():
+            return f"Undecided: the judge gave no verdict on {count(open_['test'].nunique(), 'test')}"
         return f"Undecided: the provider did not answer {count(open_['test'].nunique(), 'test')}"
     if len(open_):
         return f"Undecided: {count(open_['test'].nunique(), 'test needs', 'tests need')} more runs"

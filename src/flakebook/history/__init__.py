@@ -18,7 +18,8 @@ class History:
     """What `flakebook.load` and `flakebook.sample` return. Treat it as read-only.
 
     Attributes:
-        rows: The table with its text stored as categories. The analysis works on this.
+        rows: The table with its text stored as categories. The analysis works on this, so it lacks the `judgements`.
+        judgements: The rows that hold a judge's verdicts, and are no test's own.
         problems: `source` and `problem`, for each file that was skipped or repaired, or that hides retries.
         main_branch: The branch whose code is believed good, or None where no branch is known.
         simulated: True for the sample, so that pages and reports can say so.
@@ -34,7 +35,11 @@ class History:
         simulated: bool = False,
         credit: str | None = None,
     ) -> None:
-        self.rows = table.conform(rows)
+        self.rows = self._whole = table.conform(rows)
+        self.judgements, tests = self.rows[:0], self.rows["test"].cat.categories
+        if len(judged := tests[tests.str.match(table.JUDGED)]):
+            apart = self._whole["test"].isin(judged)
+            self.rows, self.judgements = table.only(self._whole, ~apart), table.only(self._whole, apart)
         self.problems = pd.DataFrame(list(problems), columns=["source", "problem"], dtype="str")
         self.main_branch = main_branch or _guess_main_branch(self.rows)
         self.simulated = simulated
@@ -43,11 +48,11 @@ class History:
     @cached_property
     def attempts(self) -> pd.DataFrame:
         """The table, one row per attempt, with text as ordinary strings."""
-        return table.plain(self.rows)
+        return table.plain(self._whole)
 
     def where(self, **values: str) -> "History":
         """The part with these values, as in `history.where(model="small")` or `history.where(branch="main")`."""
-        rows = self.rows
+        rows = self._whole
         for name, value in values.items():
             if name not in table.TEXT:
                 raise InputError(f"cannot split a history by {name!r}; use model, branch, job, commit or run")
@@ -55,8 +60,7 @@ class History:
             if not found.get(value):
                 known = ", ".join(map(repr, found.index[found > 0][:10])) or "none"
                 raise InputError(f"the history has no {name} {value!r}; it has {known:.600}")
-            rows = rows[rows[name] == value]
-        rows = rows.assign(**{name: rows[name].cat.remove_unused_categories() for name in table.TEXT})
+            rows = table.only(rows, rows[name] == value)
         return History(
             rows, self.problems.itertuples(index=False), simulated=self.simulated, credit=self.credit
         )
@@ -64,7 +68,7 @@ class History:
     def sql(self, query: str, parameters: object = None) -> pd.DataFrame:
         """Run a DuckDB query on the table, which is called `attempts`. `parameters` fill `?` or `$name`."""
         with database.connect() as connection:
-            connection.register("stored_rows", self.rows)
+            connection.register("stored_rows", self._whole)
             connection.execute(f"CREATE VIEW attempts AS SELECT {table.SQL_COLUMNS} FROM stored_rows")
             return connection.execute(query, parameters).df()
 

@@ -48,6 +48,8 @@ TEXT = tuple(name for name, kind in TYPES.items() if kind == "category")
 SQL_COLUMNS = ", ".join(
     f'CAST("{name}" AS VARCHAR) AS "{name}"' if name in TEXT else f'"{name}"' for name in COLUMNS
 )
+# The id of a judge's verdicts on one answer: see docs/reference/draws.md.
+JUDGED = r"(?s)^(?P<own>.+)\[judge ?(?P<judge>.*): \d+\]$"
 DEFAULTS = {"job": "default", "trial": 1, "attempt": 1, "blocking": True, "inferred": False}
 
 # Stored as Python objects, so that a million rows share one copy of each string.
@@ -84,6 +86,12 @@ def plain(rows: pd.DataFrame) -> pd.DataFrame:
             texts = column.cat.categories.astype(_STRING).array.take(column.cat.codes, allow_fill=True)
             strings[name] = pd.Series(texts, index=rows.index, copy=False)
     return strings
+
+
+def only(rows: pd.DataFrame, kept: pd.Series) -> pd.DataFrame:
+    """Those rows as a table of their own, with no trace of the others."""
+    rows = rows[kept].reset_index(drop=True)
+    return rows.assign(**{name: rows[name].cat.remove_unused_categories() for name in TEXT})
 
 
 def _categories(column: pd.Series) -> pd.Series:
