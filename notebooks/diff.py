@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 import flakebook as fb
+from flakebook.analysis.runs import run_order
 from flakebook.arithmetic import paired
 from flakebook.datasets import real
 from flakebook.display import differences, plots, show
@@ -123,21 +124,26 @@ show.say(
 )
 
 # %% [markdown] report=22
-# ## The newest model against the one before
+# ## The last change of model
 #
-# This compares main's runs under its two latest models. Whatever else changed between them is in the result too.
+# This compares main's runs before and after a job's latest change of model. Whatever else changed between them is in
+# the result too.
 
 # %% label="yours"
 main = history.where(branch=history.main_branch) if history.main_branch else history
-models = main.rows.sort_values("started_at", kind="stable")["model"].dropna().drop_duplicates(keep="last")
-if len(models) < 2:
+used = main.rows.dropna(subset="model").assign(order=lambda rows: run_order(main, rows))
+spans = used.groupby(["job", "model"], as_index=False)["order"].agg(["min", "max"]).sort_values("min")
+spans["old"] = spans.groupby("job")["model"].shift()
+swaps = spans[spans["min"] > spans.groupby("job")["max"].shift()]
+if swaps.empty:
     show.say(
-        "Main has runs under fewer than two models. To compare two prompts or branches, use `flakebook diff`."
+        "No job on main has changed its model. To compare two prompts, models or branches, use `flakebook diff`."
     )
 else:
-    old, new = models.iloc[-2:]
-    show.say("Before is {old:code}, and after is {new:code}.", old=old, new=new)
+    job, old, new = swaps.iloc[-1][["job", "old", "model"]]
+    show.say("In {job:code}, {new:code} took the place of {old:code}.", job=job, old=old, new=new)
     try:
-        show.comment(differences.markdown(fb.diff(main.where(model=old), main.where(model=new)), limit=5))
+        result = fb.diff(main.where(job=job, model=old), main.where(job=job, model=new))
+        show.comment(differences.markdown(result, limit=5))
     except fb.InputError as error:
         show.say("They cannot be compared: {why}.", why=str(error))

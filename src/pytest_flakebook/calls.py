@@ -7,7 +7,7 @@ import pytest
 
 from pytest_flakebook.prices import listed_price, own_prices
 
-Call = dict[str, Any]  # the usage fields of a draw record
+CallUsage = dict[str, Any]  # the usage fields of a draw record
 TOKENS = ("tokens_in", "tokens_out", "tokens_cached")
 # Where the SDKs keep each figure. Anthropic and Bedrock leave cached tokens out of the input, and Gemini its thinking
 # out of the output.
@@ -35,7 +35,7 @@ def first_field(value: Any, paths: str, kind: Any = int | float) -> Any:
     return None
 
 
-def call_of(response: Any) -> Call:
+def call_of(response: Any) -> CallUsage:
     usage = first_field(response, "usage usage_metadata", object)
     sent, received = first_field(usage, _TOKENS_IN), first_field(usage, _TOKENS_OUT)
     if sent is not None:
@@ -51,7 +51,7 @@ def call_of(response: Any) -> Call:
     }
 
 
-def cost_of(call: Call) -> float | None:
+def cost_of(call: CallUsage) -> float | None:
     model, counted = call["billed_model"], None not in (call["tokens_in"], call["tokens_out"])
     price = own_prices().get(model) if counted else None
     if price is None and counted and model and call["cost_usd"] is None:
@@ -60,12 +60,12 @@ def cost_of(call: Call) -> float | None:
     return cost
 
 
-def summed(calls: list[Call]) -> Call:
+def summed(calls: list[CallUsage]) -> CallUsage:
     """A sum with an unknown part is unknown. Several models' tokens cannot be priced later, so they are priced now."""
     models = sorted({call["billed_model"] or "?" for call in calls})
     if len(models) > 1:
         calls = [call | {"cost_usd": cost_of(call)} for call in calls]
-    found: Call = {"billed_model": " + ".join(models)} if set(models) - {"?"} else {}
+    found: CallUsage = {"billed_model": " + ".join(models)} if set(models) - {"?"} else {}
     for name in (*TOKENS, "cost_usd"):
         known = [call[name] for call in calls if call[name] is not None]
         if known and (len(known) == len(calls) or name == "tokens_cached"):
@@ -73,7 +73,7 @@ def summed(calls: list[Call]) -> Call:
     return found
 
 
-def calls_made(item: pytest.Item) -> list[tuple[int, Call]]:
+def calls_made(item: pytest.Item) -> list[tuple[int, CallUsage]]:
     """The calls that are not yet on a record, each with the place of the record that it belongs to."""
-    made: list[tuple[int, Call]] = vars(item).setdefault("flakebook_calls", [])
+    made: list[tuple[int, CallUsage]] = vars(item).setdefault("flakebook_calls", [])
     return made

@@ -15,7 +15,7 @@ SIGNS = {
     "deadline": ("DeadlineError", "await_within", "deadline"),
     "preflight": ("Preflight", "permanent_cause"),
     "suite_gate": ("FALSE_ALARM", "BASELINE", "allowance"),
-    "judging": ("JUDGED", "NoJudgement", "judge"),
+    "judging": ("JUDGED", "NoJudgement", "judge_fixture"),
     "record_usage": ("start_usage", "write_usage", "record_usage"),
 }
 # A conftest.py may import only the hooks or fixtures of a copy. Then the copy is the module that they come from.

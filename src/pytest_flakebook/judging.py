@@ -66,8 +66,8 @@ def ask_judge(item: pytest.Item, ask: Callable[[], object], draws: list[dict[str
     raise error or ValueError("ASKS must be at least 1")
 
 
-@pytest.fixture
-def judge(request: pytest.FixtureRequest) -> Callable[..., None]:
+@pytest.fixture(name="judge")  # properties.py has a function of that name, and may be pasted beside this
+def judge_fixture(request: pytest.FixtureRequest) -> Callable[..., None]:
     """`judge(ask, times=3, name="")`. Give a name if one test has several judges."""
     item = request.node
     watch(item)

@@ -45,7 +45,8 @@ def stand_in(name: str, recipe: str, about: str) -> ModuleType:
     def fixture(request: pytest.FixtureRequest) -> Any:
         if recipe in ("soft_checks", "judging"):
             load(request.config, recipe)
-        real = getattr(import_module(f"pytest_flakebook.{recipe}"), name).__wrapped__
+        names = vars(import_module(f"pytest_flakebook.{recipe}"))
+        real = (names.get(name) or names[f"{name}_fixture"]).__wrapped__
         return real(request) if signature(real).parameters else real()
 
     fixture.__doc__ = about

@@ -7,7 +7,7 @@ from collections.abc import Generator
 
 import pytest
 
-from pytest_flakebook.calls import Call, cost_of
+from pytest_flakebook.calls import CallUsage, cost_of
 from pytest_flakebook.prices import VARIABLE, own_prices
 from pytest_flakebook.sharing import SharedFolder
 from pytest_flakebook.summary import count
@@ -38,7 +38,7 @@ class Cap:
         self.limit, self.folder = limit, folder
         self.dollars, self.calls = 0.0, 0
 
-    def spend(self, call: Call) -> None:
+    def spend(self, call: CallUsage) -> None:
         stopped, cost = self.reason(), cost_of(call)
         if cost is None:
             model, counted = call["billed_model"], None not in (call["tokens_in"], call["tokens_out"])

@@ -25,7 +25,12 @@ NAMED = re.compile(r"""\b(?:model|MODEL)["']? *[=:] *["'](?!\$)\w|MODEL["'] *,|e
 FIXED_EXPIRY = re.compile(r"""\buntil["']? *[=:] *["']?\d{4}-\d\d-\d\d""")
 REFUSED = re.compile(r"""\b(?:temperature|top_p|max_tokens)["']? *[=:]""")
 # These give the results of real models, which keep their names.
-RECORDED = {"docs/guides/nightly.md", "docs/reference/real-data.md", "docs/reference/recordings.md"}
+RECORDED = {
+    "docs/guides/diff.md",
+    "docs/guides/nightly.md",
+    "docs/reference/real-data.md",
+    "docs/reference/recordings.md",
+}
 TEXT = {".md", ".py", ".ts", ".cjs", ".yml", ".sh", ".txt", ".json"}
 
 

@@ -64,7 +64,12 @@ def commands():
     return {
         "flakebook",
         *found,
-        *(flag for one in found.values() for option in one.params for flag in option.opts),
+        *(
+            flag
+            for one in found.values()
+            for option in one.params
+            for flag in option.opts + option.secondary_opts
+        ),
     }
 
 
