@@ -221,14 +221,11 @@ else:
     rules = [yours.rule(test, job=job) for test, job in zip(tests["test"], tests["job"], strict=True)]
     tests["red"] = [rule.red[0] if rule.red else np.nan for rule in rules]
     tests["green"] = [rule.green[1] if rule.green[1:] else np.nan for rule in rules]
-    blind = tests.loc[tests["red"].isna(), "test"].unique()
-    show.say(
-        "The gate can judge {n} of {all:#test}.",
-        n=tests["test"].nunique() - len(blind),
-        all=tests["test"].nunique(),
-    )
+    blind = tests[tests["red"].isna()]
+    apart = ", counting each job apart where they differ" if tests["job"].notna().any() else ""
+    show.say("The gate can judge {n} of {all:#test}" + apart + ".", n=len(tests) - len(blind), all=len(tests))
     if len(blind):
-        show.say("Main fails {tests:tests} too often for a change to be judged.", tests=blind)
+        show.say("The rest fail too often on main: {tests:tests}.", tests=blind["test"].unique())
     if len(runs(history)) < 30:
         show.say("With under 30 runs, it needs more calls and catches less.")
     columns = {

@@ -35,8 +35,6 @@ def markdown(
     recorded, runs = len(costs.runs_with_usage(history)), history.rows["run"].nunique()
     total = spent.sum(numeric_only=True, min_count=1).to_dict()
     parts = [f"### Cost: {cost(total)}, over {count(recorded, 'run')}"]
-    if runs > recorded:
-        parts.append(f"That leaves out {count(runs - recorded, 'run')} with no record of usage.")
     if total["cost_usd"] > 0:
         shares = (f"{percent(total[name] / total['cost_usd'])} on {words}" for name, words in PARTS.items())
         parts.append("Of that, {}, {} and {}.".format(*shares).replace(" on ", " went on ", 1))
@@ -55,6 +53,8 @@ def markdown(
     )
     if len(known) > limit:
         parts.append(f"Raise --limit to see {count(len(known) - limit, 'more test')}.")
+    if runs > recorded:
+        parts.append(f"The total leaves out {count(runs - recorded, 'run')} with no record of usage.")
     if len(spent) > len(known):
         parts.append(
             f"The cost is unknown for {count(len(spent) - len(known), 'test')} that recorded no usage."
