@@ -17,7 +17,8 @@ from flakebook.analysis import suspects
 from flakebook.analysis.runs import runs, until
 from flakebook.datasets.samples import truth
 from flakebook.display import snippets
-from flakebook.report import opening
+from flakebook.report import blocks, opening
+from flakebook.report.steps import blocks as step_blocks
 
 
 def steps(history):
@@ -264,3 +265,13 @@ def test_the_gates_backtest_agrees_with_drawing_every_attempt():
         0,
         20,
     )
+
+
+def test_a_content_filters_refusals_are_sent_to_the_prompt():
+    rows = written({"filtered": "P P F P P P " * 8, "wrong": "P P P P F P " * 8}).attempts
+    said = {
+        "filtered": "openai.BadRequestError: Error code: 400 - content_filter",
+        "wrong": "AssertionError: no",
+    }
+    history = fb.History(rows.assign(message=rows["test"].map(said).where(rows["outcome"] == "failed")))
+    assert blocks.html(step_blocks(history)).count("A filter answers to the prompt") == 1

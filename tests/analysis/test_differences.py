@@ -227,3 +227,10 @@ def test_missing_evidence_is_not_the_same():
     dead = side(dict.fromkeys(STEADY, "FFFFF"))
     pairs = (side(STEADY), slow), (side(STEADY | unanswered), side(STEADY | failing)), (dead, dead)
     assert [fb.diff(*pair).verdict for pair in pairs] == ["undecided"] * 3
+
+
+def test_promptfoos_two_models_are_paired_though_their_ids_name_them():
+    history = fb.load(Path(__file__).parents[1] / "ingest/formats/reports/promptfoo-usage.json", quiet=True)
+    result = fb.diff(history.where(model="openai:gpt-4o-mini"), history.where(model="openai:my-own"))
+    assert result.tests["test"].tolist() == ["prompt 1::refund"]
+    assert "Its cost was $0.00019, and is now unknown" in differences.markdown(result)

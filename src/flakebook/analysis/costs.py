@@ -116,10 +116,10 @@ def spend(history: History, *, by_job: bool = False, prices: Prices | None = Non
 
     Returns:
         `test`; its `runs` and `calls`, its judges' among them, and how many of the calls are `unpriced`;
-        `tokens_in` and `tokens_out`; and
-        `cost_usd`, the total of what is known, which is null if nothing is. That is split into `retries_usd`, for
-        every draw made because of a failure; `never_fails_usd` and `never_passes_usd`, for the other draws of a test
-        that always did the same in its job; and `rest_usd`. A call that met a provider's error costs nothing.
+        `tokens_in` and `tokens_out`; and `cost_usd`, the total of what is known, which is null if nothing is. That is
+        split into `retries_usd`, for every draw made because of a failure; `never_fails_usd` and `never_passes_usd`,
+        for the other draws of a test that always did the same in its job; and `rest_usd`. A call that met a provider's
+        error is not counted as unpriced.
     """
     rows, judges = history.rows.assign(cost_usd=_own(history.rows, prices)), of_judges(history, prices)
     recorded = runs_with_usage(history)

@@ -1,6 +1,5 @@
 """Is one prompt, model or branch worse than another? See docs/reference/methods.md."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -9,17 +8,15 @@ import pandas as pd
 import scipy
 from scipy.special import chdtrc, stdtrit
 
-from flakebook.analysis import costs, draws
-from flakebook.analysis.planned import extra_trials
+from flakebook.analysis import draws, pairing
+from flakebook.analysis.pairing import KEY
 from flakebook.arithmetic import paired
 from flakebook.errors import InputError
 from flakebook.formatting import count, percent
 from flakebook.history import History
-from flakebook.history.table import RAN, TRIAL, plain
 
 MARGIN = 0.05
 _MOST_MISSING = 0.2
-_KEY = ["test", "job"]
 
 
 @dataclass(frozen=True)
@@ -88,6 +85,7 @@ def diff(before: History, after: History, *, margin: float = MARGIN, scores: boo
         raise InputError(
             f"margin must be a share between 0 and 1, such as 0.05 for five points, not {margin!r}"
         )
+    before, after = pairing.comparable(before, after)
     result = _diff(before, after, margin, scores=scores)
     if result.measure == "pass rate":
         return result
@@ -104,30 +102,21 @@ def diff(before: History, after: History, *, margin: float = MARGIN, scores: boo
 
 
 def _diff(before: History, after: History, margin: float, *, scores: bool) -> Diff:
-    names = [set(side.rows["test"].unique()) for side in (before, after)]
-    if not names[0] & names[1]:
-        one, other = (min(own, default="") for own in names)
-        raise InputError(
-            f"the two sides have no test in common: one has {one!r:.80}, and the other {other!r:.80}"
-        )
-    rows = pd.concat(
-        [_answers(before).assign(after=False), _answers(after).assign(after=True)], ignore_index=True
-    )
     warnings: list[str] = []
-    rows, (lowest, span) = _valued(_paired_jobs(rows), warnings, scores=scores)
-    both = rows.groupby(_KEY)["after"].transform("nunique") == 2
+    rows, (lowest, span) = pairing.lined_up(before, after, warnings, scores=scores)
+    both = rows.groupby(KEY)["after"].transform("nunique") == 2
     alone = ~rows["test"].isin(rows.loc[both, "test"].unique())
     only_before, only_after = (
         sorted(set(rows["test"][alone & (rows["after"] == side)])) for side in (False, True)
     )
     if jobs := rows.loc[~both & ~alone, "job"].nunique():
         warnings.append(f"Results in {count(jobs, 'job')} were left out, as only one side has them.")
-    rows = rows[both].sort_values([*_KEY, "after"], kind="stable")
+    rows = rows[both].sort_values([*KEY, "after"], kind="stable")
     tests, (low, high) = _compared(rows, warnings)
 
     difference = float(tests["difference"].mean())
     # A test that is new is no loss. One that the old side tried, and could not answer, is.
-    lost = len(only_before) + len(names[0].intersection(only_after))
+    lost = len(only_before) + len(set(before.rows["test"].unique()).intersection(only_after))
     late = [(draws.unanswered(side) == "timeout").sum() / len(side.rows) for side in (before, after)]
     if too_slow := late[1] - late[0] > _MOST_MISSING:
         warnings.append(f"Timeouts rose from {percent(late[0])} of calls to {percent(late[1])}.")
@@ -146,7 +135,7 @@ def _diff(before: History, after: History, margin: float, *, scores: bool) -> Di
     if all_scored:
         tests[["before", "after"]] = lowest + span * tests[["before", "after"]]
         tests["difference"] *= span
-    unit, sides = span if all_scored else 1, rows.groupby(["after", *_KEY])
+    unit, sides = span if all_scored else 1, rows.groupby(["after", *KEY])
     spent = sides["cost_usd"].mean()
     old_cost, new_cost = (spent[side].sum(skipna=False) if len(spent) else np.nan for side in (False, True))
     return Diff(
@@ -171,66 +160,9 @@ def _diff(before: History, after: History, margin: float, *, scores: bool) -> Di
     )
 
 
-def _answers(history: History) -> pd.DataFrame:
-    """The first answer of each planned trial. A retry runs only after a failure, so it would flatter its side."""
-    rows = history.rows.assign(cost_usd=costs.priced(history)).drop(draws.unanswered(history).index)
-    rows = rows[rows["outcome"].isin(RAN) | ((rows["outcome"] == "unknown") & rows["score"].notna())]
-    rows = rows.sort_values("attempt", kind="stable").drop_duplicates(TRIAL)
-    return plain(rows.loc[~extra_trials(rows), [*TRIAL, "outcome", "score", "cost_usd"]])
-
-
-def _paired_jobs(rows: pd.DataFrame) -> pd.DataFrame:
-    """A test that several jobs run is paired job by job, if the sides share any. Otherwise its `job` is empty."""
-    shared = (rows.groupby(_KEY)["after"].transform("nunique") == 2).groupby(rows["test"]).transform("any")
-    return rows.assign(
-        job=rows["job"].where(shared & (rows.groupby("test")["job"].transform("nunique") > 1), "")
-    )
-
-
-def _valued(
-    rows: pd.DataFrame, warnings: list[str], *, scores: bool
-) -> tuple[pd.DataFrame, tuple[float, float]]:
-    """The rows with a `value` from 0 to 1, and the lowest score and the span that those two stand for."""
-    passed, score = rows["outcome"] == "passed", rows["score"].where(np.isfinite(rows["score"]) & scores)
-
-    def per_test(values: pd.Series, how: str) -> pd.Series:
-        return values.groupby([rows[name] for name in _KEY]).transform(how)
-
-    scored = (per_test(rows["after"].where(score.notna()), "nunique") == 2) & ~per_test(
-        passed & score.isna(), "any"
-    )
-    backwards = per_test(score.where(rows["outcome"] == "failed"), "mean") > per_test(
-        score.where(passed), "mean"
-    )
-    if n := rows.loc[scored & backwards, "test"].nunique():
-        warnings.append(
-            f"In {count(n, 'test')}, failures score higher than passes, so the scores were not used."
-        )
-    scored &= ~backwards
-    lowest, span = _scales(score.where(scored), per_test)
-    scales = set(zip(lowest[scored], span[scored], strict=True))
-    if len(scales) > 1 or (scales - {(0, 1)} and not scored.all()):
-        warnings.append("The tests have different scales, so each was rescaled to lie from 0 to 1.")
-    # A failure with no score, such as a crash, is as bad as any.
-    value = ((score - lowest) / span).fillna(0).where(scored, passed.astype(float))
-    return rows.assign(value=value, scored=scored)[scored | (rows["outcome"] != "unknown")], (
-        scales.pop() if len(scales) == 1 else (0, 1)
-    )
-
-
-def _scales(score: pd.Series, per_test: Callable[[pd.Series, str], pd.Series]) -> tuple[pd.Series, pd.Series]:
-    """Each row's lowest score and span. Tests share a scale if their largest scores are up to 1, or to 10, or to 100."""
-    size = np.ceil(np.log10(per_test(score.abs(), "max").clip(lower=1)))
-    # A score that never moves shows nothing of its scale, so it takes the commonest that it fits.
-    still = per_test(score, "nunique") == 1
-    size = size.mask(still, size.clip(lower=size[~still].mode().max()))
-    lowest = score.groupby(size).transform("min").clip(upper=0)
-    return lowest, score.groupby(size).transform("max").clip(lower=1) - lowest
-
-
 def _compared(rows: pd.DataFrame, warnings: list[str]) -> tuple[pd.DataFrame, tuple[float, float]]:
     """Each test's row of `Diff.tests`, and the suite's interval."""
-    tests, pairs = rows.drop_duplicates(_KEY)[[*_KEY, "scored"]], _pairs(rows)
+    tests, pairs = rows.drop_duplicates(KEY)[[*KEY, "scored"]], _pairs(rows)
     for place, side in enumerate(("before", "after")):
         tests[side] = np.array([pair[place].mean() for pair in pairs], float)
         tests[f"trials_{side}"] = np.array([len(pair[place]) for pair in pairs], int)
@@ -239,7 +171,7 @@ def _compared(rows: pd.DataFrame, warnings: list[str]) -> tuple[pd.DataFrame, tu
     if (wider := _runs_differ(rows)) > 1:
         middle = tests["difference"].mean()
         low, high = np.clip(middle + wider * (np.array([low, high]) - middle), -1, 1)
-        pairs = _pairs(rows.groupby([*_KEY, "after", "run"], as_index=False)["value"].mean())
+        pairs = _pairs(rows.groupby([*KEY, "after", "run"], as_index=False)["value"].mean())
         warnings.append(
             f"Runs on one side differ from each other by more than chance, so the interval is {wider:.1f} times as "
             "wide. Run the two sides in turn, on the same day."
@@ -259,14 +191,14 @@ def _compared(rows: pd.DataFrame, warnings: list[str]) -> tuple[pd.DataFrame, tu
 
 def _pairs(rows: pd.DataFrame) -> list[paired.Pair]:
     """From rows in order of test, job and side."""
-    sides = np.split(rows["value"].to_numpy(), rows.groupby([*_KEY, "after"]).size().cumsum().to_numpy()[:-1])
+    sides = np.split(rows["value"].to_numpy(), rows.groupby([*KEY, "after"]).size().cumsum().to_numpy()[:-1])
     return list(zip(sides[::2], sides[1::2], strict=False))
 
 
 def _runs_differ(rows: pd.DataFrame) -> float:
     """How many times wider the interval must be, because good and bad days move a run's results together."""
-    side = rows.groupby([*_KEY, "after"])["value"]
-    size, in_run = side.transform("size"), rows.groupby([*_KEY, "after", "run"])["value"].transform("size")
+    side = rows.groupby([*KEY, "after"])["value"]
+    size, in_run = side.transform("size"), rows.groupby([*KEY, "after", "run"])["value"].transform("size")
     apart = (rows["value"] - side.transform("mean")).groupby([rows["after"], rows["run"]]).sum()
     expected = (side.transform("var") * (1 - in_run / size)).sum()
     freedom = len(apart) - 2

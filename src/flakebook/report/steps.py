@@ -7,6 +7,7 @@ import pandas as pd
 from flakebook import formatting
 from flakebook.advice import backtest, gate_backtest, plan
 from flakebook.analysis import costs, outlook, ranking
+from flakebook.analysis.provider_errors import CONTENT_FILTER, provider_cause
 from flakebook.analysis.runs import runs
 from flakebook.arithmetic import voting
 from flakebook.display import show, snippets
@@ -125,6 +126,8 @@ def _evidence(action: dict[Any, Any]) -> Text:
     if pd.notna(action["signature"]):
         where = "" if action["step"] == "fix" else " in those builds"
         template += f" Its commonest failure{where} is {{signature:code}}."
+        if provider_cause(action["signature"]) == CONTENT_FILTER:
+            template += " A filter answers to the prompt, so try rewording that first."
     return Text(template, place=place, next_runs=outlook.NEXT_RUNS, **action)
 
 
