@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from python_downloads import DOWNLOADS
 from support import RECIPES
-from support.project import Project, recipe_text, released_text
+from support.project import Project, recipe_text, released_downloads, released_text
 
 import flakebook as fb
 
@@ -52,6 +52,10 @@ def test_gate(model, gate):
 
 def test_soft(model, soft):
     with soft("tone"): assert model("F")
+
+def test_judge(model, judge): judge(lambda: model("P"), times=1)
+
+def test_usage(model, record_usage): assert record_usage(model("P"), cost_usd=1)
 
 def test_deadline(model, deadline):
     with pytest.raises(TimeoutError):
@@ -98,6 +102,9 @@ EXPECTED = {
     "test_gate": ("passed", "1.1 passed, 2.1 passed, 3.1 passed, 4.1 passed, 5.1 passed", {True}),
     "test_soft": ("passed", "", set()),
     "test_soft[soft: tone]": ("xfailed", "1.1 failed", {False}),
+    "test_judge": ("passed", "1.1 passed", {True}),
+    "test_judge[judge: 1]": ("passed", "1.1 passed", {False}),
+    "test_usage": ("passed", "1.1 passed", {True}),
     "test_deadline": ("passed", "", set()),
     "test_eval": ("xfailed", "1.1 failed", {False}),
     "test_quarantine_vote": ("xfailed", "1.1 failed, 2.1 passed, 3.1 failed", {False}),
@@ -127,6 +134,8 @@ ALONE = {
     "soft_checks": ["test_soft", "test_soft[soft: tone]"],
     "deadline": ["test_deadline"],
     "preflight": ["test_plain"],
+    "judging": ["test_judge", "test_judge[judge: 1]"],
+    "record_usage": ["test_usage"],
     "suite_gate": ["test_eval", "suite_gate"],
 }
 HELPERS = sorted(path.stem for path in (RECIPES / "python").glob("*.py"))
@@ -197,8 +206,10 @@ def test_the_downloads_pasted_into_one_conftest_beside_its_own_names(tmp_path, s
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("text", [released_text, recipe_text])
-@pytest.mark.parametrize("recipe", DOWNLOADS)
+@pytest.mark.parametrize(
+    ("recipe", "text"),
+    [*((name, released_text) for name in released_downloads()), *((name, recipe_text) for name in DOWNLOADS)],
+)
 def test_one_copy_with_the_plugin_for_the_rest(tmp_path, recipe, text):
     check(suite(tmp_path).write("conftest.py", text(recipe)).install())
 
@@ -209,12 +220,12 @@ def test_one_copy_with_the_plugin_for_the_rest(tmp_path, recipe, text):
     [
         ("pytest_plugins = {}", []),
         ("pytest_plugins = {}", ["-n2"]),
-        ("", [f"-p{name}" for name in DOWNLOADS]),
+        ("", [f"-p{name}" for name in released_downloads()]),
     ],
 )
 def test_every_released_copy_with_the_plugin(tmp_path, how, args):
-    project = suite(tmp_path).write("conftest.py", how.format(list(DOWNLOADS))).install()
-    for recipe in DOWNLOADS:
+    project = suite(tmp_path).write("conftest.py", how.format(released_downloads())).install()
+    for recipe in released_downloads():
         project.write(f"{recipe}.py", released_text(recipe))
     check(project, *args, plugins=["xdist"])
 

@@ -3,7 +3,7 @@
 import pytest
 from python_downloads import DOWNLOADS
 from support.histories import written
-from support.project import WAYS, Project, recipe_text, released_text
+from support.project import WAYS, Project, recipe_text, released_downloads, released_text
 from support.provider import Fault, Provider
 
 import flakebook as fb
@@ -96,8 +96,9 @@ def test_a_baseline_beside_the_other_recipes_and_their_copies(tmp_path, baseline
     project = Project(tmp_path).install().write("test_it.py", COMBINED)
     project.write("suite-gate.json", '{"test_it.py::test_eval": [20, 40]}')
     if text:
-        project.write("conftest.py", f"pytest_plugins = {list(DOWNLOADS)}")
-        for recipe in DOWNLOADS:
+        recipes = released_downloads() if text is released_text else list(DOWNLOADS)
+        project.write("conftest.py", f"pytest_plugins = {recipes}")
+        for recipe in recipes:
             project.write(f"{recipe}.py", text(recipe))
     result = project.run(f"--flakebook-baseline={baseline}", env=ON_A_CHANGE)
     assert (result.code, "GREEN: none of 2 tests" in result.output) == (0, True), result.output

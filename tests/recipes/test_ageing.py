@@ -100,7 +100,7 @@ def test_a_workflow_that_has_the_key_has_the_model():
 @pytest.mark.slow
 def test_without_the_variable_every_example_stops_and_names_it(tmp_path):
     project = Project(tmp_path)
-    for helper in ("determinism_probe", "owned_answers", "properties", "reply_checks"):
+    for helper in ("determinism_probe", "known_bad", "owned_answers", "properties", "reply_checks"):
         project.paste(helper, to=f"{helper}.py")
     asking = [
         path for path in files("docs/recipes/python/examples/test_*.py") if "OpenAI(" in path.read_text()

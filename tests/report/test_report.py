@@ -99,7 +99,9 @@ def test_a_thin_history_gets_sentences_and_no_empty_output(history, sentences, t
     assert all(sentence in page.text_content() for sentence in sentences)
     assert all(table.xpath(".//td") for table in page.xpath("//table"))
     assert all(
-        section.xpath(".//p[contains(@class, 'mathjax_ignore')] | .//figure")
+        section.xpath(
+            ".//p[contains(@class, 'mathjax_ignore')] | .//div[contains(@class, 'fb-comment')]/p | .//figure"
+        )
         for section in page.xpath("//section")
     )
     assert not [word for word in page.xpath("//p//text() | //td//text()") if "nan" in word.lower().split()]

@@ -29,6 +29,9 @@ PAGES = [
 ]
 DAY = re.compile(r'(?:(?<=until=")|(?<=until: "))\d{4}-\d\d-\d\d')
 SYMPTOMS = {
+    "diff": "new prompt worse",
+    "judge": "answer or the judge",
+    "cost": "tests cost",
     "regression": "flake or regression",
     "gate": "judge against main",
     "no_answer": "429 rate limit",

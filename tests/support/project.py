@@ -47,6 +47,11 @@ def released_text(recipe, release="0a3d9b4"):
     return zipfile.Path(archive, f"python/{recipe}.py").read_text("utf-8")
 
 
+def released_downloads(release="0a3d9b4"):
+    names = zipfile.ZipFile(ROOT / "tests" / "released" / release / "recipes.zip").namelist()
+    return [recipe for recipe in DOWNLOADS if f"python/{recipe}.py" in names]
+
+
 def recipe_names(recipe):
     """Run a recipe's file, and give its globals."""
     names = {"__file__": f"{recipe}.py"}
