@@ -10,9 +10,9 @@ from pytest_flakebook.baseline_file import COULD_NOT_RUN, MOST_MISSING
 from pytest_flakebook.baseline_policy import AgainstMain, Spending
 from pytest_flakebook.loop import draw_unmarked_with
 from pytest_flakebook.sharing import SharedFolder
-from pytest_flakebook.summary import SHOWN, count
+from pytest_flakebook.summary import COULD_NOT_TELL, SHOWN, count
 
-LEAST_TESTS, COULD_NOT_TELL = 3, 3
+LEAST_TESTS = 3
 _HEADINGS = {
     "Red": ["red"],
     "No verdict": ["provider", "outage", "cap", "skipped"],

@@ -10,9 +10,7 @@ import pytest
 from pytest_flakebook.calls import CallUsage, cost_of
 from pytest_flakebook.prices import VARIABLE, own_prices
 from pytest_flakebook.sharing import SharedFolder
-from pytest_flakebook.summary import count
-
-COULD_NOT_TELL = 3
+from pytest_flakebook.summary import COULD_NOT_TELL, count
 
 
 def pytest_configure(config: pytest.Config) -> None:

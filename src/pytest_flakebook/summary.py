@@ -5,6 +5,7 @@ import pytest
 from pytest_flakebook.recorder import records
 
 SHOWN = 10
+COULD_NOT_TELL = 3  # the exit code of a run that is neither green nor red
 
 
 def count(number: int, thing: str) -> str:

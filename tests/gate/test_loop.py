@@ -10,8 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 from itertools import count
 from pathlib import Path
 from urllib.parse import parse_qs
@@ -19,7 +18,7 @@ from urllib.parse import parse_qs
 import pytest
 import yaml
 from support import RECIPES, guides, program
-from support.provider import Fault, Provider
+from support.provider import Fault, Loopback, Provider
 from support.repository import Repo
 
 pytestmark = pytest.mark.slow
@@ -310,9 +309,8 @@ def test_gitlab_refreshes_gates_comments_and_accepts(team):
     def main(source="push", **env):
         return pipeline("main", "refresh", CI_COMMIT_BRANCH="main", CI_PIPELINE_SOURCE=source, **env)[0]
 
-    with HTTPServer(("127.0.0.1", 0), Notes) as server:
+    with Loopback(Notes) as server:
         server.notes = {1: "Looks good"}
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
 
         def request(files, token="made-up"):
             team.branch(files)
@@ -331,7 +329,6 @@ def test_gitlab_refreshes_gates_comments_and_accepts(team):
         for files, code, headline in ((BROKEN, 1, "### Regression"), ({}, 0, "### Pass")):
             says(request(files)[0], code)
             assert len(server.notes) == 2 and headline in server.notes[2]
-        server.shutdown()
     team.repo.commit("Merged anyway", BROKEN)
     says(main(ACCEPT="*refund*"), 1, "RED")
     says(main(), 0, "GREEN")

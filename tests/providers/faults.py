@@ -1,9 +1,10 @@
 """Each provider's error responses, and a loopback server that gives the one named first in a request's path."""
 
 import json
-import threading
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from support.provider import Loopback
 
 DROP, HANG, STREAM = 0, 1, 200
 
@@ -180,19 +181,9 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-class FaultServer(ThreadingHTTPServer):
+class FaultServer(Loopback):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.closing = threading.Event()
+        super().__init__(Handler)
 
     def url(self, provider, number):
         return f"http://127.0.0.1:{self.server_port}/{provider}/{number}"
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self.closing.set()
-        self.shutdown()
-        self.server_close()

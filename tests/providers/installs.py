@@ -1,13 +1,11 @@
 """The providers' SDKs, installed apart from the project's environment on first use."""
 
-import hashlib
 import shutil
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
-from support import ROOT, missing, program
+from support import missing, program
+from support.installing import installed
 
 PYTHON = [
     "anthropic>=2.25,<3",
@@ -67,22 +65,4 @@ def typescript_node():
 
 
 def _install(name, command, packages):
-    digest = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:8]
-    home = ROOT / ".cache" / "sdks" / f"{name}-{digest}"
-    if home.exists():
-        return home
-    home.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
-        staged = Path(scratch, name)
-        staged.mkdir()
-        done = subprocess.run(
-            [*command, staged, *packages], cwd=staged, capture_output=True, text=True, timeout=900
-        )
-        if done.returncode:
-            missing(f"the SDKs could not be installed: {done.stderr[-500:]}")
-        try:
-            staged.rename(home)  # atomic, so nobody sees half an install
-        except OSError:
-            if not home.exists():  # otherwise another process got there first
-                raise
-    return home
+    return installed(f"sdks/{name}", packages, lambda folder: [*command, folder])

@@ -1,16 +1,15 @@
 """An empty Node project that holds the TypeScript recipes as the site serves them."""
 
-import hashlib
 import os
 import subprocess
-import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from typescript_downloads import downloads
 
-from support import PROVIDERS, RECIPES, ROOT, missing, program
+from support import PROVIDERS, RECIPES, missing, program
+from support.installing import installed
 
 TYPESCRIPT = RECIPES / "typescript"
 # What would tell the gate about the build that these tests themselves run in.
@@ -89,22 +88,11 @@ def install(runner, version, packages, needed=(20, 0)):
     node = subprocess.check_output([program("node"), "-p", "process.versions.node"], text=True).strip()
     if tuple(map(int, node.split(".")[:2])) < needed:
         missing(f"{runner} {version} needs Node {needed[0]}.{needed[1]} or later, not {node}")
-    digest = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:8]
-    home = ROOT / ".cache" / runner.lower() / f"{version}-{digest}"
-    if not home.exists():
-        home.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
-            staged = Path(scratch) / "project"
-            staged.mkdir()
-            (staged / "package.json").write_text('{"private": true}')
-            flags = ["--no-audit", "--no-fund", "--no-package-lock", "--ignore-scripts", "--prefer-offline"]
-            command = [program("npm"), "install", *flags, *packages]
-            done = subprocess.run(command, cwd=staged, capture_output=True, text=True, timeout=600)
-            if done.returncode:
-                missing(f"npm could not install {runner} {version}: {done.stderr[-500:]}")
-            try:
-                staged.rename(home)  # atomic, so nobody sees half an install
-            except OSError:
-                if not home.exists():  # otherwise another process got there first
-                    raise
+    flags = ["--no-audit", "--no-fund", "--no-package-lock", "--ignore-scripts", "--prefer-offline"]
+    home = installed(
+        f"{runner.lower()}/{version}",
+        packages,
+        lambda _: [program("npm"), "install", *flags],
+        {"package.json": '{"private": true}'},
+    )
     return home / "node_modules"

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import textwrap
 import zipfile
 from dataclasses import dataclass, field
@@ -16,7 +15,8 @@ from xml.etree import ElementTree
 from pytest import mark, param
 from python_downloads import DOWNLOADS, download
 
-from support import PROVIDERS, RECIPES, ROOT, missing
+from support import PROVIDERS, RECIPES, ROOT
+from support.installing import installed
 
 PYTESTS = ["current", param("8.4", marks=mark.slow)]
 # Which pytest, and whether the plugin stands in for the downloads.
@@ -61,24 +61,11 @@ def recipe_names(recipe):
 
 def side_install(version):
     """A folder holding that pytest alone, to go ahead of the environment's on the path."""
-    folder = ROOT / ".cache" / f"pytest-{version}"
-    if folder.exists():
-        return folder
-    folder.parent.mkdir(exist_ok=True)
     uv = shutil.which("uv")
     pip = [uv, "pip", "install", "-p", sys.executable] if uv else [sys.executable, "-m", "pip", "install"]
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        fresh = Path(scratch, "pytest")
-        command = [*pip, "--no-deps", "--target", fresh, f"pytest=={version}.*"]
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            missing(f"pytest {version} could not be installed: {done.stderr}")
-        try:
-            fresh.rename(folder)  # atomic, so nobody sees half an install
-        except OSError:
-            if not folder.exists():  # otherwise another process got there first
-                raise
-    return folder
+    return installed(
+        f"pytest-{version}", [f"pytest=={version}.*"], lambda to: [*pip, "--no-deps", "--target", to]
+    )
 
 
 @dataclass

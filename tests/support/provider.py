@@ -280,11 +280,28 @@ def response_events(step):
     ]
 
 
-class Provider(ThreadingHTTPServer):
+class Loopback(ThreadingHTTPServer):
+    """Serves inside a `with` block. A handler that hangs on purpose waits for `closing`."""
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.closing = threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+class Provider(Loopback):
     def __init__(self, script):
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(Handler)
         self.script, self.requests = script, []
-        self.lock, self.closing = threading.Lock(), threading.Event()
+        self.lock = threading.Lock()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         shared = {"MODEL": MODEL, "no_proxy": "127.0.0.1"}
         self.env = shared | {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "test-key"}
@@ -304,12 +321,3 @@ class Provider(ThreadingHTTPServer):
             self.requests.append(request)
         step = steps[min(seen, len(steps) - 1)]
         return step(request.body) if callable(step) else step
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self.closing.set()
-        self.shutdown()
-        self.server_close()
