@@ -13,7 +13,9 @@ from typing import Any
 # name gives its new one, after a colon.
 ALIASES = {
     **{name: f"datasets.{name}" for name in ("choice", "samples")},
-    **{name: f"display.{name}" for name in ("notebooks", "plaintext", "plots", "show", "snippets")},
+    **{name: f"display.{name}" for name in ("notebooks", "plaintext", "plots")},
+    "show": "display.show display.markup",
+    "snippets": "display.snippets display.commands",
     **{name: f"history.{name}" for name in ("database", "table")},
     **{name: f"rerun.{name}" for name in ("bisecting", "comparing", "git")},
     **{
@@ -35,7 +37,8 @@ ALIASES = {
     "readers.limits:Allowance": "ingest.parsing.limits:ExpansionLimit",
     "readers.report": "ingest.parsing.report errors",
     "readers.stored": "ingest.formats.stored history.store",
-    "report.steps:replayed": "report.steps:backtested",
+    "report.sections": "report.released",
+    "report.steps:replayed": "report.released:backtested",
     "store": "ingest.collecting history.store",
     "store.merging": "ingest.merging",
     "store.parts": "history.store.parts history.database",

@@ -16,7 +16,7 @@ from flakebook.analysis.units import of_one
 from flakebook.arithmetic import voting
 from flakebook.errors import InputError
 from flakebook.history import History
-from flakebook.history.table import FAILURES, RAN, RESULT
+from flakebook.history.table import FAILURES, KEY, RAN, RESULT
 
 MIN_RUNS = 3 * ranking.MIN_RUNS
 
@@ -81,13 +81,18 @@ def ranges(history: History, *, least: int = 60) -> pd.DataFrame:
 def score(history: History, steps: pd.DataFrame, *, since: int) -> Backtest:
     """Apply `steps` to the runs from `since` on. `plan.MENDS` earn nothing: no record says how they would have gone."""
     later, rows, before = later_builds(history, since)
-    changed = steps[~steps["step"].isin(plan.MENDS)]
+    now, calls = marked(steps[~steps["step"].isin(plan.MENDS)], rows, before)
+    return compared(steps, len(later), before, now, (rows["call"].sum(), calls))
+
+
+def marked(steps: pd.DataFrame, rows: pd.DataFrame, before: pd.DataFrame) -> tuple[pd.DataFrame, float]:
+    """`later_builds`' red results and its calls, under steps that retry, vote, quarantine or release."""
     after, untouched, calls = [], before, float(rows["call"].sum())
-    for step in changed.to_dict("records"):
+    for step in steps.to_dict("records"):
         untouched = untouched.drop(of_one(untouched, step["test"], step.get("job")).index)
         own = of_one(rows, step["test"], step.get("job")).sort_values(["trial", "attempt"], kind="stable")
         own = own.merge(before[[*RESULT, "cause"]], how="left").fillna({"cause": "chance"})
-        own["broken"] = own["cause"] == "broken"
+        own["broken"] = own["cause"].isin(["broken", "incident"])
         if step["step"] == "release":
             last = own.drop_duplicates([*RESULT, "trial"], keep="last")
             failed = last["verdict"].fillna(last["outcome"]).isin(FAILURES)
@@ -96,14 +101,18 @@ def score(history: History, steps: pd.DataFrame, *, since: int) -> Backtest:
             drawn = _drawn(own, k=int(step["k"]), n=int(step["n"]), fail_rate=step["draw_rate"])
             calls += drawn.loc[drawn["call"], "calls"].sum() - own["call"].sum()
             after.append(drawn[drawn["blocking"]])
-    now = pd.concat(part[["run", "cause", "red"]] for part in [untouched, *after])
-    return compared(steps, len(later), before, now, (rows["call"].sum(), calls))
+    return pd.concat(
+        (part[[*RESULT, "cause", "red"]] for part in [untouched, *after]), ignore_index=True
+    ), calls
 
 
-def later_builds(history: History, since: int) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+def later_builds(
+    history: History, since: int, *, incidents: bool = False
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """The builds to score, their attempts with whether each is a `call`, and the results that turned them red."""
-    later = builds.outcomes(history).query("order >= @since and not incident")
-    rows = history.rows
+    later = builds.outcomes(history)
+    later = later[(later["order"] >= since) & (incidents | ~later["incident"])]
+    rows = history.rows[[*KEY, "outcome", "verdict", "blocking", "model"]]
     rows = rows[rows["run"].isin(later["run"]) & rows["outcome"].isin(RAN)]
     rows = rows.assign(call=rows["model"].notna() | history.rows["model"].isna().all())
     before = builds.blockers(history)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from flakebook.advice import accepting, baselines
 from flakebook.advice.gate import NEW, Gate, record_of
-from flakebook.analysis import costs, draws
+from flakebook.analysis import costs, draws, programs
 from flakebook.analysis.runs import run_order, runs
 from flakebook.arithmetic import points, stopping
 from flakebook.history import History
@@ -66,6 +66,7 @@ class Check:
         calls: The attempts that were made.
         unpriced: How many of those are of unknown cost.
         cost_usd: What the others cost. Not a number, if there are none.
+        test_runners: The program that runs each test, where its report tells.
     """
 
     verdict: Literal["pass", "regression", "undecided"]
@@ -80,6 +81,7 @@ class Check:
     calls: int
     unpriced: int
     cost_usd: float
+    test_runners: dict[str, str]
 
 
 def check(
@@ -138,9 +140,8 @@ def check(
     label = sha256(repr(runs(head)[["commit", "started_at"]].head(1).values).encode()).hexdigest()[:6]
     cost = costs.priced(head)[rows.index]
     spent = len(rows), int((cost.isna() & rows["cause"].isna()).sum()), float(cost.sum(min_count=1))
-    return Check(
-        verdict, tests, suite, len(ran), missing, incomplete, main, _warnings(gate, head), label, *spent
-    )
+    warnings, runners = _warnings(gate, head), programs.by_test(head)
+    return Check(verdict, tests, suite, len(ran), missing, incomplete, main, warnings, label, *spent, runners)
 
 
 def _without(history: History, head: History) -> History:

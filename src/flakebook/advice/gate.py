@@ -77,7 +77,11 @@ class Gate:
 
     def rule(self, test: str, *, job: str | None = None, main: bool = False) -> stopping.Rule:
         """The test's stopping boundaries."""
-        found = self.contents["rules"][self.entry(test, job)["accepted" if main else "now"]]
+        return self.rule_for(self.entry(test, job)["accepted" if main else "now"])
+
+    def rule_for(self, record: str) -> stopping.Rule:
+        """The boundaries for a record on main that the file holds, such as "3 of 100"."""
+        found = self.contents["rules"][record]
         return stopping.Rule(*(tuple(found[edge]) for edge in ("red", "green", "thorough")))
 
     def suite(self, job: str | None = None) -> dict[str, Any]:
@@ -94,6 +98,20 @@ class Gate:
         for job, own in self.contents["jobs"].items():
             rows += [{"test": test, "job": job, **entry} for test, entry in own["tests"].items()]
         return pd.DataFrame(rows, columns=["test", "job", "accepted", "now", "accepted_at"], dtype="str")
+
+    @property
+    def boundaries(self) -> pd.DataFrame:
+        """`tests`, with the failures in a row that make each `red`, and the passes after one that make it `green`.
+
+        Both are null for a test that fails too often on main to be judged.
+        """
+        tests = self.tests
+        rules = {record: self.rule_for(record) for record in tests["now"].unique()}
+        red = {record: rule.red[0] for record, rule in rules.items() if rule.red}
+        green = {record: rule.green[1] for record, rule in rules.items() if rule.green[1:]}
+        return tests.assign(
+            red=tests["now"].map(red).astype(float), green=tests["now"].map(green).astype(float)
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the file, with a line for each test. It replaces an earlier one whole, or not at all."""

@@ -1,13 +1,12 @@
 """What a baseline made from the earlier runs would have done to the later builds, as they were recorded."""
 
-from typing import Any
+from functools import cache
 
 import pandas as pd
 
-from flakebook.advice import backtest, baselines
+from flakebook.advice import baselines
 from flakebook.advice.gate import Gate, record_of
 from flakebook.analysis import draws
-from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.runs import until
 from flakebook.arithmetic import points, stopping
 from flakebook.errors import InputError
@@ -17,56 +16,52 @@ from flakebook.history.table import RESULT, plain
 _REAL = ("broken", "worsened", "chronic", "unclear")
 
 
-@once_per_history
-def gated(history: History) -> backtest.Backtest | None:
-    """`backtest.backtest` for the gate, at its accepted rates. None if there is nothing to fit or to score."""
-    cut = backtest.fitted_runs(history)
-    later, rows, before = backtest.later_builds(history, cut)
+def earlier_gate(history: History, order: int) -> Gate | None:
+    """The baseline as it was just before that run. None if there was nothing to make one from."""
     try:
-        gate = baselines.baseline(until(history, cut))
+        return baselines.baseline(until(history, order))
     except InputError:
         return None
-    if later.empty or not rows["call"].any():
-        return None
-    spent = float(rows["call"].sum())
-    # No number of draws helps a test whose retries repeat its first answer, so the plan quarantines it even so.
-    steps = backtest.backtest(history).steps.reindex(columns=["step", "test", "obstacle"])
-    steps = steps[(steps["step"] == "quarantine") & (steps["obstacle"] == "sticky")]
-    rows = rows[rows["blocking"] & ~rows["test"].isin(steps["test"])]
+
+
+def continued(history: History, gate: Gate, rows: pd.DataFrame, before: pd.DataFrame) -> pd.DataFrame:
+    """Each blocking result of `backtest.later_builds` that the gate, at its accepted rates, would have changed.
+
+    Returns:
+        Its `cause`, its chance of `red`, the calls `made` and the mean `calls` under the gate, and the `points` lost.
+    """
+    rows = rows[rows["blocking"]]
     rows = rows.assign(
         passed=rows["outcome"] == "passed", answered=~rows.index.isin(draws.unanswered(history).index)
     )
     # One draw that passed is the same with the gate as without.
     simple = rows["passed"] & ~rows.duplicated(RESULT, keep=False)
-    rows = plain(rows.loc[~simple, [*RESULT, "trial", "attempt", "passed", "answered", "call"]])
-    results = (
-        rows.sort_values(["trial", "attempt"], kind="stable")
-        .assign(
-            letter=lambda own: (
-                own["passed"].map({True: "P", False: "F"}).where(own["answered"], "E").astype("str")
-            )
-        )
-        .groupby(RESULT, as_index=False)
-        .agg(story=("letter", "sum"), call=("call", "any"))
-        .merge(before[[*RESULT, "cause"]], how="left")
-        .fillna({"cause": "chance"})
-    )
-    ends = [_continued(gate, result) for result in results.to_dict("records")]
-    results = results.join(pd.DataFrame(ends, columns=["red", "calls", "points"], dtype=float))
-    calls = spent - rows["call"].sum() + results.loc[results["call"], "calls"].sum()
-    now = pd.concat([results, _suite_reds(gate, results)])
-    return backtest.compared(steps, len(later), before, now, (spent, calls))
+    rows = rows[~simple].sort_values(["trial", "attempt"], kind="stable")
+    letters = rows["passed"].map({True: "P", False: "F"}).where(rows["answered"], "E").astype(object)
+    found = rows.assign(letter=letters).groupby(RESULT).agg(story=("letter", "sum"), made=("call", "sum"))
+    found = plain(found.reset_index()).merge(plain(before[[*RESULT, "cause"]]), how="left")
+    found = found.fillna({"cause": "chance"})
+
+    @cache
+    def ending(name: str, story: str, cause: str) -> tuple[float, float, int]:
+        return _ending(gate, name, story, cause)
+
+    results = found[["test", "job", "story", "cause"]].itertuples(index=False)
+    ends = [ending(gate.entry(test, job)["accepted"], story, cause) for test, job, story, cause in results]
+    found = found.join(pd.DataFrame(ends, columns=["red", "calls", "points"], dtype=float))
+    return found.assign(calls=found["calls"].where(found["made"] > 0, 0))
 
 
-def _continued(gate: Gate, result: dict[Any, Any]) -> tuple[float, float, int]:
+def _ending(gate: Gate, name: str, story: str, cause: str) -> tuple[float, float, int]:
     """The chance of red, the mean calls and the points lost. The recorded attempts are the first draws."""
-    name = gate.entry(result["test"], result["job"])["accepted"]
-    rule, story = gate.rule(result["test"], job=result["job"], main=True), result["story"]
+    if cause == "incident":  # no record says when the provider came back
+        return 1, len(story), 0
+    rule = gate.rule_for(name)
     while len(story) > 1 and rule.decide(story[:-1].count("P"), story[:-1].count("F")):
         story = story[:-1]
     a, b = stopping.belief(*record_of(name))
     # A failure that was not chance goes on at the rate that it showed.
-    real = result["cause"] in _REAL and "F" in story
+    real = cause in _REAL and "F" in story
     rate = story.count("F") / len(story.replace("E", "")) if real else a / (a + b)
     red, more = stopping.outcome(rule, rate, passes=story.count("P"), failures=story.count("F"))
     return (
@@ -76,7 +71,7 @@ def _continued(gate: Gate, result: dict[Any, Any]) -> tuple[float, float, int]:
     )
 
 
-def _suite_reds(gate: Gate, results: pd.DataFrame) -> pd.DataFrame:
+def suite_reds(gate: Gate, results: pd.DataFrame) -> pd.DataFrame:
     """The jobs that lost too many points. They count as chance unless the build was red for a real cause anyway."""
     lost = (
         results[results["points"] > 0].groupby(["run", "job"], as_index=False)["points"].agg(["sum", "size"])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from flakebook.advice import attempts, quarantining
+from flakebook.advice.incident_step import incident_step
 from flakebook.advice.repairs import repairs
 from flakebook.advice.votes import votes_per_test
 from flakebook.analysis import builds, causes, failure_kinds, outlook, ranking, timeouts, tries
@@ -17,7 +18,9 @@ STEPS = 5
 # A regression lasts for many builds, so a vote that misses it in one build of five is enough, and far cheaper.
 VOTE = {"broken_pass": 0.5, "false_alarm": 0.01, "miss": 0.2}
 MENDS = ("skips", "shift", "job", "fix", "differs", "timeout", "errors")
-_FEW_ATTEMPTS, _MOST_DRAWS, _SETTLED_RUNS, _MARKERS = 3, 25, 30, 3
+QUIETEN = ("errors", "retry", "vote", "quarantine")
+_SETTLED_RUNS = 30
+_FEW_ATTEMPTS, _MOST_DRAWS, _MARKERS, _WEIGHED, _LATEST = 3, 25, 3, 10 * STEPS, 200
 # Red builds per 100 runs that a step must save. A vote costs many calls, and a quarantine costs a check.
 _WORTH = {"timeout": 0.1, "errors": 0.1, "retry": 0.1, "vote": 1, "differs": 1, "quarantine": 1}
 
@@ -35,48 +38,74 @@ def actions(history: History) -> pd.DataFrame:
         a vote, and a `release` its clean `streak`. A test that `differs` fails far less in `other_job`. A `shift`, a
         `job` whose tests are broken, and `skips` each list their `tests`, and have the row of the worst.
     """
-    return _with_release(history, _weighed(history))
+    return _with_release(history, weighed(history).head(STEPS))
 
 
 @once_per_history
 def with_gate(history: History) -> pd.DataFrame:
-    """`actions`, with one step, the `gate`, in place of those that quieten a flake's chance failures.
+    """The report's plan: `actions`, with one step, the `gate`, in place of those that quieten a flake's chance failures.
 
-    Its row lists all their `labels`, and the best of them as `markers`, for a team that cannot use the gate.
+    The gate's row lists all their `labels`, and the best of them as `markers`, for a team that cannot use the gate. It
+    `saves` the share of recent builds in which chance failed such a test. Neither it nor the step for `incidents`
+    counts towards `STEPS`.
     """
-    found = _weighed(history)
-    marked = found["step"].isin(["errors", "retry", "vote", "quarantine"])
-    if not marked.any() or not (marked := marked & found["obstacle"].ne("sticky")).any():
-        return actions(history)
-    markers = found[marked].to_dict("records")
-    gate = {"step": "gate", "markers": markers[:_MARKERS], "labels": list(found.loc[marked, "label"])}
-    gate |= {"test": markers[0]["test"], **found.loc[marked, ["saves", "weight"]].sum()}
-    return _with_release(history, pd.concat([found[~marked], pd.DataFrame([gate])]))
+    found = weighed(history)
+    marked = found["step"].isin(QUIETEN)
+    if marked.any():
+        marked &= found["obstacle"].ne("sticky")
+    shared = incident_step(history)
+    if marked.any():
+        markers = found[marked].to_dict("records")
+        gate = {"step": "gate", "markers": markers[:_MARKERS], "labels": list(found.loc[marked, "label"])}
+        gate |= {"test": markers[0]["test"], "weight": found.loc[marked, "weight"].sum()}
+        shared.append(gate | _chance_reds(history, found.loc[~marked, "label"]))
+    return _with_release(history, pd.concat([found[~marked].head(STEPS), pd.DataFrame(shared)]))
 
 
 @once_per_history
-def _weighed(history: History) -> pd.DataFrame:
+def weighed(history: History) -> pd.DataFrame:
+    """The steps that `actions` chooses from, the greatest `weight` first."""
     flakes = _flakes(history)
     found = pd.concat(
-        [repairs(history, most=STEPS), flakes.assign(weight=flakes["saves"])], ignore_index=True
+        [repairs(history, most=_WEIGHED), flakes.assign(weight=flakes["saves"])], ignore_index=True
     )
     return found.sort_values("weight", ascending=False, kind="stable")
+
+
+def _chance_reds(history: History, without: pd.Series) -> dict[str, float]:
+    """The latest builds that a flaky test failed by chance, leaving out tests that have a step of their own."""
+    latest, red = builds.outcomes(history)["order"].tail(_LATEST), builds.blockers(history)
+    flaky = ranking.ranked(history).query("status == 'flaky'")["label"]
+    red = red[red["cause"].isin(["chance", "chronic"]) & red["label"].isin(flaky[~flaky.isin(without)])]
+    reds = int(latest.isin(red["order"]).sum())
+    return {"reds": reds, "runs": len(latest), "saves": 100 * reds / len(latest)}
 
 
 def _with_release(history: History, steps: pd.DataFrame) -> pd.DataFrame:
     best = steps.sort_values("weight", ascending=False, kind="stable").drop(columns="weight")
     earned = quarantining.releases(history).query("earned").head(1)
     release = ranking.ranked(history).merge(earned[["label", "streak"]]).assign(step="release", saves=0.0)
-    return pd.concat([best.head(STEPS), release], ignore_index=True)
+    return pd.concat([best, release], ignore_index=True)
+
+
+def labels_of(step: dict[Any, Any]) -> list[str]:
+    """The rows of `rank` that a step is about. Skips name whole tests, and incidents none."""
+    if step["step"] in ("shift", "job", "gate"):
+        return list(step["labels"])
+    return [] if step["step"] in ("skips", "incidents") else [step["label"]]
+
+
+def settled(history: History, tests: pd.DataFrame) -> pd.Series:
+    """Which of `rank`'s rows may be quietened. Not one in an unexplained streak, or just out of a bad spell."""
+    latest = builds.blockers(history).query("main").drop_duplicates("label", keep="last")
+    steady = tests["changed_run"].isna() | (tests["runs"] >= _SETTLED_RUNS)
+    return steady & ~tests["label"].isin(latest.loc[latest["cause"] == "unclear", "label"])
 
 
 def _flakes(history: History) -> pd.DataFrame:
     """A step for each steady flake that keeps blocking, where one is worth taking."""
-    costly = quarantining.candidates(history, reds_per_100_runs=0, cap=len(history.rows)).head(10 * STEPS)
-    # More attempts must not hide a streak that is still unexplained, nor be sized from the end of a bad spell.
-    latest = builds.blockers(history).query("main").drop_duplicates("label", keep="last")
-    settled = costly["changed_run"].isna() | (costly["runs"] >= _SETTLED_RUNS)
-    costly = costly[settled & ~costly["label"].isin(latest.loc[latest["cause"] == "unclear", "label"])]
+    costly = quarantining.candidates(history, reds_per_100_runs=0, cap=len(history.rows)).head(_WEIGHED)
+    costly = costly[settled(history, costly)]
     tests = costly["label"]
     now = tries.today(history, tests).rename(columns={"attempts": "attempts_now"})
     votes = votes_per_test(history, **VOTE, most=_MOST_DRAWS, tests=tests)

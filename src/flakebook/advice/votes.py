@@ -1,5 +1,7 @@
 """A vote for each flaky test in a history, or the reason why it should not have one."""
 
+from functools import cache
+
 import pandas as pd
 
 from flakebook.analysis import outlook
@@ -31,6 +33,7 @@ def votes_per_test(
         most of the failures are the provider's errors).
     """
 
+    @cache
     def vote_for(fail_rate: float) -> voting.Vote | None:
         if 0 < broken_pass < 1 and 1 - fail_rate <= broken_pass:  # design explains any other bad value
             return None
@@ -45,6 +48,7 @@ def votes_per_test(
         except voting.TooManyDraws:
             return None
 
+    @cache
     def advise(worse: bool, sticky: bool, rate: float, low: float, high: float) -> dict[str, float | str]:
         if worse or sticky:
             return {"obstacle": "sticky" if sticky else "worsened"}

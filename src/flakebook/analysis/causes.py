@@ -1,17 +1,19 @@
 """The failures that flake rates count, split by signature."""
 
+import numpy as np
 import pandas as pd
 
-from flakebook.analysis.incidents import signed_failures
+from flakebook.analysis.incidents import incident_rows, signed_failures
 from flakebook.analysis.provider_errors import is_outage
 from flakebook.analysis.ranking import current, ranked
-from flakebook.analysis.runs import reds
+from flakebook.analysis.runs import reds, run_order
 from flakebook.analysis.signatures import NO_MESSAGE, Rules, signatures
 from flakebook.analysis.trials import counted
 from flakebook.history import History
 from flakebook.history.table import RESULT, plain
 
 MOSTLY = 0.5  # a `provider_share` above this makes the failures the provider's, and not the test's
+RARER = "(rarer failures, past the limit of this page)"
 _RECURS, _LATEST = 3, 200
 
 
@@ -32,6 +34,35 @@ def by_test(history: History, rules: Rules = ()) -> pd.DataFrame:
     own = [name for name in found["signature"].unique() if name != NO_MESSAGE and not is_outage(name)]
     found["recurs"] = found["signature"].isin(own) & (found["failures"] >= _RECURS)
     found["problems"] = found.groupby("test")["recurs"].transform("sum")
+    return found.sort_values("failures", ascending=False, kind="stable", ignore_index=True)
+
+
+def by_signature(split: pd.DataFrame) -> pd.DataFrame:
+    """From `by_test`: each `signature`'s `failures` and `tests`, and the `test` that it hits most, commonest first."""
+    found = split.groupby("signature", sort=False, as_index=False).agg(
+        failures=("failures", "sum"), tests=("test", "size"), test=("test", "first")
+    )
+    return found.sort_values("failures", ascending=False, kind="stable", ignore_index=True)
+
+
+def with_examples(history: History, *, most: int) -> pd.DataFrame:
+    """Every failed attempt, by `test` and `signature`: its `failures`, those in `incidents`, and the last `example`.
+
+    Past the `most` commonest, a test's rarer signatures share one row. `last_run` and `last_at` say when it was seen.
+    """
+    rows = signed_failures(history)[["test", "run", "started_at", "signature", "message"]]
+    rows = rows.assign(incident=rows.index.isin(incident_rows(history).index))
+    rows = plain(rows.iloc[np.argsort(run_order(history, rows), kind="stable")])
+    group = rows.groupby(["test", "signature"]).ngroup()
+    rare = ~group.isin(group.value_counts().index[:most])
+    rows = rows.assign(signature=rows["signature"].mask(rare, RARER), message=rows["message"].mask(rare))
+    found = rows.groupby(["test", "signature"], as_index=False).agg(
+        failures=("run", "size"),
+        incidents=("incident", "sum"),
+        example=("message", "last"),
+        last_run=("run", "last"),
+        last_at=("started_at", "max"),
+    )
     return found.sort_values("failures", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -28,14 +28,19 @@ def failures(history: History) -> pd.DataFrame:
     return rows.assign(cause=np.array(causes, dtype=object)[signature.codes])
 
 
+@once_per_history
+def last_failures(history: History) -> pd.DataFrame:
+    """The `cause` of the last failure of each `run`, `job` and `test` that had any."""
+    last = failures(history).sort_values(["trial", "attempt"], kind="stable")
+    return last.drop_duplicates(RESULT, keep="last")[[*RESULT, "cause"]]
+
+
 def red_builds(history: History) -> pd.DataFrame:
     """One row per red `run` and `cause`. A red test's cause is that of its last failure.
 
     `alone` marks a run's only cause. `unanswered` marks every row of a run that had only provider errors and timeouts.
     """
-    last = failures(history).sort_values(["trial", "attempt"], kind="stable")
-    last = last.drop_duplicates(RESULT, keep="last")[[*RESULT, "cause"]]
-    found = builds.blockers(history)[RESULT].merge(last, how="left", on=RESULT)
+    found = builds.blockers(history)[RESULT].merge(last_failures(history), how="left", on=RESULT)
     found = found[["run", "cause"]].fillna({"cause": UNKNOWN}).drop_duplicates(ignore_index=True)
     return found.assign(
         alone=~found["run"].duplicated(keep=False),

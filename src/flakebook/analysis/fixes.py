@@ -4,6 +4,7 @@ import pandas as pd
 
 from flakebook.analysis.flake_rates import rate_of
 from flakebook.analysis.incidents import signed_failures
+from flakebook.analysis.ranking import changes
 from flakebook.analysis.runs import on_main, runs
 from flakebook.analysis.trials import counted
 from flakebook.analysis.units import of_one
@@ -110,6 +111,23 @@ def before_and_after(
         ]
     )
     return found.reset_index()
+
+
+def falls(history: History) -> pd.DataFrame:
+    """The rows of `changes` in which a test's latest change was a fall, the latest first."""
+    latest = changes(history).drop_duplicates("label", keep="last")
+    return latest.query("after < before and kind == 'usual'").iloc[::-1]
+
+
+def proofs(history: History, fallen: pd.DataFrame) -> pd.DataFrame:
+    """`before_and_after` for each of these rows of `falls`, with its `label`."""
+    found = [
+        before_and_after(history, row.test, row.run, job=row.job, since=row.previous_run).assign(
+            label=row.label
+        )
+        for row in fallen.itertuples()
+    ]
+    return pd.concat(found, ignore_index=True) if found else pd.DataFrame()
 
 
 def _order_of(history: History, fix: str) -> int:

@@ -56,6 +56,11 @@ def incidents(history: History) -> pd.DataFrame:
 
 def signed_failures(history: History, rules: Rules = ()) -> pd.DataFrame:
     """The table's failure rows with their `signature`. One with no message takes that of its next attempt."""
+    return _signed(history, tuple((pattern, name) for pattern, name in rules))
+
+
+@once_per_history
+def _signed(history: History, rules: Rules) -> pd.DataFrame:
     rows = history.rows[history.rows["outcome"].isin(FAILURES)]
     messages = rows["message"]
     if messages.isna().any() and messages.notna().any():

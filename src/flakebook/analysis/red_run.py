@@ -3,13 +3,20 @@
 import numpy as np
 import pandas as pd
 
+from flakebook.analysis import builds
 from flakebook.analysis.incidents import incident_rows, signed_failures
 from flakebook.analysis.runs import on_main, reds, run_order, runs
 from flakebook.analysis.signatures import NO_MESSAGE
 from flakebook.history import History
-from flakebook.history.table import plain
+from flakebook.history.table import RESULT, plain
 
 NEARBY_HOURS = 12
+_NOT_CHANCE = {
+    "broken": "broken",
+    "worsened": "has got worse",
+    "chronic": "fails most builds",
+    "unclear": "fails more than its record explains",
+}
 
 
 def clues(history: History) -> pd.DataFrame:
@@ -76,3 +83,11 @@ def clues(history: History) -> pd.DataFrame:
     }
     found["reading"] = np.select(list(readings.values()), list(readings), "unexplained")
     return found.sort_values("reading", key=lambda r: r != "unexplained", kind="stable").reset_index()
+
+
+def explained(history: History) -> pd.DataFrame:
+    """`clues`, with each test's `label`. A test that has broken or got worse reads so, whatever else hints at chance."""
+    found = clues(history)
+    found = found.merge(plain(builds.blockers(history)[[*RESULT, "label", "cause"]]), how="left")
+    known = found["cause"].map(_NOT_CHANCE)
+    return found.assign(reading=known.fillna(found["reading"]) if len(found) else "").drop(columns="cause")

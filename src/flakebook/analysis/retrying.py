@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from flakebook import queries
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.ranking import FLAKING, current, ranked
 from flakebook.analysis.trials import first_attempts
@@ -16,6 +17,11 @@ def first_retries(history: History, first: pd.DataFrame | None = None) -> pd.Dat
     rows = history.rows
     second = rows[(rows["attempt"] == 2) & rows["outcome"].isin(RAN)]
     return first[first["failed"]].merge(second[TRIAL].assign(failed_again=second["outcome"] != "passed"))
+
+
+def bought(history: History) -> pd.DataFrame:
+    """For each test that was retried: its `passes`, those `bought` by a retry, and its `attempts_per_pass`."""
+    return history.sql(queries.text("bought_greens"))
 
 
 @once_per_history

@@ -5,6 +5,7 @@ Every repeat in these patterns is bounded, possessive or tied to the start of a 
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from flakebook import formatting
 from flakebook.analysis.provider_errors import QUOTED, provider_signature
@@ -75,6 +76,7 @@ def _by_rule(text: str, rules: list[tuple[re.Pattern[str], str]]) -> str | None:
     return None
 
 
+@lru_cache(maxsize=100_000)
 def _signature(message: str) -> str:
     whole = _unwrapped(message)
     kind, text = _typed(whole)

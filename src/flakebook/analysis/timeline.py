@@ -2,11 +2,12 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from flakebook import formatting
 from flakebook.analysis.flake_rates import rate_of
-from flakebook.analysis.runs import on_main, runs
+from flakebook.analysis.runs import on_main, run_order, runs
 from flakebook.analysis.trials import first_attempts
 from flakebook.history import History
 
@@ -19,9 +20,16 @@ def periods(history: History, *, most: int) -> tuple[pd.DataFrame, pd.Index, str
     Returns:
         `first_attempts` with each row's `period`, from 0; the periods' edges; and a period's length in words.
     """
+    period, edges, length = run_periods(history, most=most)
+    first = first_attempts(history)
+    return first.assign(period=period[first["order"]]), edges, length
+
+
+def run_periods(history: History, *, most: int, least_days: int = 2) -> tuple[np.ndarray, pd.Index, str]:
+    """`periods`, with the period of each run in place of the attempts. It takes `least_days` to go by the date."""
     known = runs(history)
     days = known["started_at"].dt.floor("D")
-    if days.notna().all() and days.nunique() > 1:
+    if days.notna().all() and days.nunique() >= least_days:
         start, step, unit = days.min(), 1, "day"
         if (days.max() - start).days >= most:
             start, unit = start - pd.Timedelta(days=start.weekday()), "week"
@@ -33,9 +41,7 @@ def periods(history: History, *, most: int) -> tuple[pd.DataFrame, pd.Index, str
         step, unit = max(1, math.ceil(len(known) / most)), "run"
         period = known["order"] // step
         edges = pd.RangeIndex(1, len(known) + step + 1, step)
-    first = first_attempts(history)
-    first = first.assign(period=period.to_numpy()[first["order"]])
-    return first, edges, unit if step == 1 else formatting.count(step, unit)
+    return period.to_numpy(), edges, unit if step == 1 else formatting.count(step, unit)
 
 
 def worst_tests(first: pd.DataFrame, *, most: int) -> list[str]:
@@ -54,3 +60,14 @@ def model_changes(history: History, first: pd.DataFrame) -> pd.DataFrame:
     nth = used.groupby("job")["order"].rank(method="dense")
     previous = nth.groupby([used["job"], used["model"]]).shift()
     return used[(nth > 1) & (previous != nth - 1)].drop_duplicates(["order", "model"])
+
+
+def last_swap(history: History) -> tuple[str, str, str] | None:
+    """The job on main that last gave up one model for another, with the old model and the new."""
+    rows = history.rows[["run", "job", "model", "branch"]]
+    used = rows[on_main(history, rows) & rows["model"].notna()]
+    used = used.assign(order=run_order(history, used))
+    spans = used.groupby(["job", "model"], as_index=False)["order"].agg(["min", "max"]).sort_values("min")
+    spans["old"] = spans.groupby("job")["model"].shift()
+    swaps = spans[spans["min"] > spans.groupby("job")["max"].shift()]
+    return None if swaps.empty else tuple(swaps.iloc[-1][["job", "old", "model"]])

@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp
+from scipy.special import gammaln, logsumexp
 
 Counts = tuple[int, int]
 Verdict = Literal["regression", "no regression", "undecided"]
@@ -25,15 +25,14 @@ _RATES = np.sin((np.arange(20) + 0.5) * np.pi / 40) ** 2
 
 def fisher(*, before: Counts, after: Counts) -> float:
     """Fisher's one-sided p that `after` fails more. It is valid for one look, at a size fixed in advance."""
-    from scipy.stats import hypergeom  # slow to import
-
     _check(before, after)
-    # If the commit makes no difference, any of the runs could as well have been the failures.
-    return (
-        float(hypergeom.sf(after[0] - 1, before[1] + after[1], before[0] + after[0], after[1]))
-        if after[0]
-        else 1.0
-    )
+    # If the commit makes no difference, any of the runs could as well have been the failures. This is the
+    # hypergeometric tail, summed here because importing scipy.stats would take a fifth of a report's time.
+    failures = before[0] + after[0]
+    later = np.arange(max(0, failures - before[1]), min(failures, after[1]) + 1)
+    cells = np.array([later, after[1] - later, failures - later, before[1] - failures + later])
+    ways = -gammaln(cells + 1).sum(axis=0)
+    return float(np.exp(logsumexp(ways[later >= after[0]]) - logsumexp(ways)))
 
 
 def evidence(

@@ -14,6 +14,7 @@ COVERAGE = 0.8
 """How often a range holds. Real tests break or are mended outright so often that a surer one would span most rates."""
 
 _Z = ndtri((1 + COVERAGE) / 2)
+_POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
 
 
 def next_range(
@@ -43,9 +44,8 @@ def top(*, fail_rate: ArrayLike, trials: ArrayLike, drift: float) -> Floats:
 
 def red(*, fail_rate: float, trials: float, drift: float, attempts: int) -> float:
     """Chance that every attempt fails, averaged over where the rate may go. Bad spells make it more than `f**n`."""
-    points, weights = np.polynomial.hermite_e.hermegauss(24)
-    rates = _rate(_angle(fail_rate) + points * np.sqrt(_variance(trials) + drift**2))
-    return float(np.average(rates**attempts, weights=weights))
+    rates = _rate(_angle(fail_rate) + _POINTS * np.sqrt(_variance(trials) + drift**2))
+    return float(np.average(rates**attempts, weights=_WEIGHTS))
 
 
 def attempts_needed(*, fail_rate: float, trials: float, drift: float, target: float, most: int) -> int | None:

@@ -1,6 +1,8 @@
 """The options that every command reading a history takes, and the way that commands speak on stderr."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -74,6 +76,20 @@ def open_either(
     if not paths:
         raise fb.InputError("give the path of your reports, or try --sample gptme")
     return open_history(paths, pattern, columns, log_pattern, main_branch)
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[str, float], None]]:
+    """Yields a function that takes what is being done, and the share done. A terminal gets a bar; a log gets nothing."""
+    if not sys.stderr.isatty():
+        yield lambda title, done: None
+        return
+    from rich.console import Console  # slow to import
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda title, done: bar.update(task, description=title, completed=done)
 
 
 def warn_of(problems: list[tuple[str, str]]) -> None:

@@ -5,8 +5,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import Progress
 
 import flakebook as fb
 from flakebook.cli.common import (
@@ -17,6 +15,7 @@ from flakebook.cli.common import (
     Sample,
     open_history,
     open_sample,
+    progress,
     warn,
 )
 
@@ -35,7 +34,7 @@ def command(
     main_branch: MainBranch = None,
     sample: Sample = None,
 ) -> None:
-    """Turn a CI history into a plan, with the notebooks' detail, on one self-contained page."""
+    """Turn a CI history into a plan, with a view of every test, on one self-contained page."""
     for file, name in [(output, "report.html"), *([(summary, "summary.md")] if summary else [])]:
         if file.is_dir():
             raise fb.InputError(f"{file}: is a folder; name a file, such as {file / name}")
@@ -60,18 +59,10 @@ def command(
             # The blank line ends whatever an earlier command left open.
             stream.write("\n" + report.opening.markdown(history))
 
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Starting the notebooks", total=1)
-
-        def on_progress(title: str, done: float) -> None:
-            progress.update(task, description=title, completed=done)
-            if not console.is_terminal:
-                print(f"{done:4.0%} {title}", file=sys.stderr)
-
+    with progress("Making the plan") as on_progress:
         page, failures = report.build(history, on_progress)
     output.write_text(page, encoding="utf-8")
     print(output)
     for failure in failures:
-        warn(f"a section stopped early, which is a bug in flakebook. {failure}")
+        warn(f"a finding could not be made, which is a bug in flakebook. {failure}")
     raise typer.Exit(1 if failures else 0)

@@ -1,4 +1,4 @@
-"""Code to paste, for one test of a history: commands, and the plan's steps in the recipes' syntax."""
+"""Code to paste for a step of the plan. A snippet is only ever what to add, so pasting it cannot replace a test."""
 
 import json
 import re
@@ -10,12 +10,23 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from flakebook import formatting
+from flakebook.display import addresses, commands
+from flakebook.display.commands import one_line
 from flakebook.history.table import DEFAULTS
 
+Action = Mapping[Any, Any]
+
 _QUARANTINE = timedelta(weeks=3)
-_PLUGIN = "pytest-flakebook, or its download"
-_JEST = "// In Jest, import it from flakebook-jest.ts, and"
-_YOUR_COMMAND = "./run-this-test.sh  # or any command that runs just this test, once"
+_YOUR_COMMAND = "YOUR_COMMAND  # one that runs just this test, once"
+_RUN_IT = ("skips", "job", "differs")
+_PYTEST_NEEDS = {"retry": "pytest-rerunfailures", "timeout": "pytest-timeout"}
+# The steps that need a recipe, with its file for Vitest and the name to import.
+_RECIPES = {
+    "errors": ("retry-transient", "retryTransient"),
+    "incidents": ("retry-transient", "retryTransient"),
+    "vote": ("k-of-n", "kOfN"),
+    "quarantine": ("quarantine", "quarantine"),
+}
 
 
 class Snippet(NamedTuple):
@@ -23,110 +34,115 @@ class Snippet(NamedTuple):
     language: str
 
 
-def for_step(action: Mapping[Any, Any]) -> Snippet:
-    """For a row of `plan.actions` or `plan.with_gate`."""
+def for_step(action: Action) -> Snippet:
+    """For a row of `plan.actions` or `plan.with_gate`, which may name its `test_runner`.
+
+    The text is empty where there is nothing to paste, as for a command in a runner that cannot be told.
+    """
     if action["step"] == "gate":
-        return _gate(action["test"])
+        return _gate(_runner(action))
+    if action["step"] == "incidents":
+        return _incidents(action)
     if action["step"] in ("fix", "shift"):
         return _in_job(_fix(action), action)
-    if action["step"] in ("skips", "job", "differs"):
-        return _in_job(Snippet(run_alone(action["test"]), "sh"), action)
+    if action["step"] in _RUN_IT:
+        return _in_job(Snippet(_alone(action), "sh"), action)
     return _in_job(_settings(action), action)
 
 
-def _gate(test: str) -> Snippet:
-    place, name = _split(test)
-    if _is_javascript(place):
-        run = "# Needs Vitest, with the baseline.ts recipe as its globalSetup.\n"
-        run += "FLAKEBOOK_BASELINE=flakebook-baseline.json npx vitest run"
-    elif _is_pytest(place, name):
-        run = "# Needs pytest-flakebook.\npytest --flakebook-baseline flakebook-baseline.json"
-    else:
-        run = "# After a change's tests have run. It says which of them to run again.\n"
-        run += "flakebook check head/ --history reports/"
-    return Snippet(f"# After each run on main:\nflakebook baseline reports/\n{run}", "sh")
+def set_up(action: Action) -> Snippet:
+    """What to install before `for_step`'s snippet will run. The text is empty if nothing is needed."""
+    runner, step, line = _runner(action), action["step"], ""
+    if runner == "pytest" and step in _PYTEST_NEEDS:
+        line = f"pip install {_PYTEST_NEEDS[step]}"
+    elif runner == "pytest" and (step == "gate" or step in _RECIPES) and for_step(action).text:
+        line = addresses.install("pytest-flakebook")
+    elif runner == "vitest" and step == "gate":
+        line = addresses.download("baseline.ts")
+        line += '\n# Then in vitest.config.ts, under test, add: globalSetup: "./baseline.ts"'
+    elif runner in ("vitest", "jest") and step in _RECIPES and for_step(action).text:
+        file = f"{_RECIPES[step][0]}.ts" if runner == "vitest" else "flakebook-jest.ts"
+        line = f"# In the folder of the test:\n{addresses.download(file)}"
+    return Snippet(line, "sh")
 
 
-def _in_job(snippet: Snippet, action: Mapping[Any, Any]) -> Snippet:
-    if pd.isna(action.get("job")) or action["job"] == DEFAULTS["job"]:
-        return snippet
-    note = f"{'//' if snippet.language == 'ts' else '#'} For the job {_one_line(action['job'])}\n"
-    return snippet._replace(text=note + snippet.text)
-
-
-def _settings(action: Mapping[Any, Any]) -> Snippet:
-    place, name = _split(action["test"])
-    if _is_javascript(place):
-        return Snippet(_vitest(action, name.rpartition(" > ")[2]), "ts")
-    if _is_pytest(place, name):
-        return Snippet(_pytest(action, name), "python")
-    return Snippet(_any_runner(action), "text")
-
-
-def bisect(change: Mapping[Any, Any]) -> Snippet:
+def bisect(change: Action) -> Snippet:
     """The search for a row of `suspects.around_change` that has its commits."""
     lines = ["flakebook bisect " + shlex.join(_commits(change))]
     # Counts from before a change of model would make the search blame a commit for it.
     if pd.isna(change["new_model"]):
         lines[0] += " --history reports/"
-        lines.append(f"--test {shlex.quote(_one_line(change['test']))}")
-    return Snippet(" \\\n  ".join([*lines, f"-- {run_alone(change['test'])}"]), "sh")
+        lines.append(f"--test {shlex.quote(one_line(change['test']))}")
+    return Snippet(" \\\n  ".join([*lines, f"-- {_alone(change) or _YOUR_COMMAND}"]), "sh")
 
 
 def run_alone(test: str) -> str:
     """The shell command that runs just this test, or a stand-in where its runner cannot be told."""
-    place, name = _split(test)
-    if _is_javascript(place):
-        # Vitest matches the names of the groups and the test joined by spaces, or in later versions by " > ".
-        parts = [re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", part) for part in name.split(" > ")]
-        return shlex.join(["npx", "vitest", "run", place, "-t", f"^{' (> )?'.join(parts)}$"])
-    if not _is_pytest(place, name):
-        return _YOUR_COMMAND
-    node = pytest_node(test)
-    return shlex.join(["pytest", node] if node else ["pytest", "-k", name.partition("[")[0]])
+    return commands.alone(test) or _YOUR_COMMAND
 
 
-def pytest_node(test: str) -> str | None:
-    """`tests.test_a.TestB::test_c` as pytest takes it, `tests/test_a.py::TestB::test_c`. None if the file is unclear."""
-    place, name = _split(test)
-    if dotted := re.fullmatch(r"((?:[\w-]+\.)*?(?:test_\w*|\w*_test))((?:\.[A-Z]\w*)*)", place):
-        return f"{dotted[1].replace('.', '/')}.py{dotted[2].replace('.', '::')}::{name}"
-    return f"{place}::{name}" if place.endswith(".py") else None
+def _runner(action: Action) -> str | None:
+    return commands.runner_of(action["test"], action.get("test_runner"))
 
 
-def _one_line(text: str) -> str:
-    return " ".join(formatting.printable(text).splitlines())
+def _alone(action: Action) -> str:
+    return commands.alone(action["test"], action.get("test_runner")) or ""
 
 
-def _split(test: str) -> tuple[str, str]:
-    place, name = formatting.split_id(_one_line(test))
-    return place.lstrip("-"), name  # or a command would take it for an option
+def _gate(runner: str | None) -> Snippet:
+    run = {
+        "pytest": "pytest --flakebook-baseline flakebook-baseline.json",
+        "vitest": "FLAKEBOOK_BASELINE=flakebook-baseline.json npx vitest run",
+    }.get(runner or "")
+    if run is None:
+        said = "# After a change's tests have run. It says which of them to run again."
+        return Snippet(f"{said}\nflakebook check head/ --history reports/", "sh")
+    return Snippet(f"# After each run on main:\nflakebook baseline reports/\n# In every build:\n{run}", "sh")
 
 
-def _is_javascript(place: str) -> bool:
-    return bool(re.search(r"\.[cm]?[jt]sx?$", place))
+def _incidents(action: Action) -> Snippet:
+    if action["remedy"] == "retry" and _runner(action) in ("pytest", "vitest", "jest"):
+        return _settings({**action, "step": "errors"})
+    if action["remedy"] != "retry" and _runner(action) == "pytest":
+        said = "# In pytest.ini. Then put @pytest.mark.live above each test that calls the model."
+        return Snippet(f"{said}\nflakebook_preflight = true", "ini")
+    return Snippet("", "text")
 
 
-def _is_pytest(place: str, name: str) -> bool:
-    return bool(re.search(r"\.py$|(?:^|\.)test_", place) or re.fullmatch(r"test_\w*(?:\[.*)?", name))
+def _in_job(snippet: Snippet, action: Action) -> Snippet:
+    if not snippet.text or pd.isna(action.get("job")) or action["job"] == DEFAULTS["job"]:
+        return snippet
+    note = f"{'//' if snippet.language == 'ts' else '#'} For the job {one_line(action['job'])}\n"
+    return snippet._replace(text=note + snippet.text)
 
 
-def _commits(change: Mapping[Any, Any]) -> list[str]:
-    ends = [_one_line(change[end]).lstrip("-") for end in ("good_commit", "bad_commit")]
+def _settings(action: Action) -> Snippet:
+    runner, name = _runner(action), commands.split(action["test"])[1]
+    if runner == "pytest":
+        return Snippet(_pytest(action, name), "python")
+    if runner == "vitest" or (runner == "jest" and action["step"] != "retry"):
+        # JSON's escapes keep a name from ending the comment that it is quoted in.
+        test = f"In the test {json.dumps(name.rpartition(' > ')[2], ensure_ascii=False)},"
+        return Snippet((_vitest if runner == "vitest" else _jest)(action, test), "ts")
+    return Snippet(_any_runner(action), "text")
+
+
+def _commits(change: Action) -> list[str]:
+    ends = [one_line(change[end]).lstrip("-") for end in ("good_commit", "bad_commit")]
     return [end[:12] if re.fullmatch(r"[0-9a-f]+", end) else end for end in ends]
 
 
-def _fix(action: Mapping[Any, Any]) -> Snippet:
+def _fix(action: Action) -> Snippet:
     """A break shows in one run, so read the few commits. A rise takes a search."""
-    run = run_alone(action["test"])
+    run = _alone(action)
     if pd.isna(action["good_commit"]) or action["good_commit"] == action["bad_commit"]:
         return Snippet(run, "sh")
     if action["status"] == "broken" or action["step"] == "shift":
-        return Snippet(f"git log --stat {shlex.quote('..'.join(_commits(action)))}\n{run}", "sh")
+        return Snippet(f"git log --stat {shlex.quote('..'.join(_commits(action)))}\n{run}".rstrip(), "sh")
     return bisect(action)
 
 
-def _entry(action: Mapping[Any, Any]) -> dict[str, str]:
+def _entry(action: Action) -> dict[str, str]:
     return {
         "reason": f"fails {formatting.percent(action['fail_rate'])} of first attempts",
         "owner": "your-team",
@@ -134,64 +150,73 @@ def _entry(action: Mapping[Any, Any]) -> dict[str, str]:
     }
 
 
-def _pytest(action: Mapping[Any, Any], name: str) -> str:
+def _pytest(action: Action, name: str) -> str:
     function, _, case = name.partition("[")
-    function = last if (last := function.rpartition("::")[2]).isidentifier() else "test_yours"
+    function = function.rpartition("::")[2]
     match action["step"]:
         case "errors":
-            call = "reply = retry(lambda: ...)  # your call to the model, and not the assertion"
-            return f"# Needs {_PLUGIN} retry_transient.py.\ndef {function}(retry):\n    {call}"
+            said = f"# Add the fixture `retry` to the arguments of {function}. Wrap its call, and not its assertion:"
+            return f"{said}\nreply = retry(lambda: your_call_to_the_model())"
         case "timeout":
-            need = "pytest-timeout. If the client has a timeout, raise that too"
             marker = f"timeout({action['suggested']:.0f})"
         case "retry":
-            need, marker = "pytest-rerunfailures", f"flaky(reruns={action['n'] - 1:.0f})"
+            marker = f"flaky(reruns={action['n'] - 1:.0f})"
         case "vote":
-            need = f"{_PLUGIN} k_of_n.py. It replaces any flaky or k_of_n marker"
             marker = f"k_of_n(k={action['k']:.0f}, n={action['n']:.0f})"
         case "quarantine":
             fields = "".join(f'    {key}="{value}",\n' for key, value in _entry(action).items())
-            need, marker = f"{_PLUGIN} quarantine.py", f"quarantine(\n{fields})"
+            marker = f"quarantine(\n{fields})"
         case _:
-            return f"# Delete its quarantine or xfail marker.\ndef {function}(): ..."
+            return f"# Delete the quarantine or xfail marker above {function}."
     if case:  # a marker on the function would cover its other cases too
         where = f"# In the parametrize list of {function}, wrap the values of the case [{case}:"
-        return f"# Needs {need}.\n{where}\npytest.param(..., marks=pytest.mark.{marker}),"
-    return f"# Needs {need}.\n@pytest.mark.{marker}\ndef {function}(): ..."
+        return f"{where}\npytest.param(..., marks=pytest.mark.{marker}),"
+    instead = ", in place of any flaky or k_of_n marker" if action["step"] in ("retry", "vote") else ""
+    return f"# Above {function}{instead}. Its file needs `import pytest`.\n@pytest.mark.{marker}"
 
 
-def _vitest(action: Mapping[Any, Any], name: str) -> str:
-    start, body = f"test({json.dumps(name, ensure_ascii=False)}, ", "async () => { /* as now */ }"
+def _object(action: Action) -> str:
+    if action["step"] == "vote":
+        return f"{{ k: {action['k']:.0f}, n: {action['n']:.0f} }}"
+    return "{\n" + "".join(f'  {key}: "{value}",\n' for key, value in _entry(action).items()) + "}"
+
+
+def _vitest(action: Action, test: str) -> str:
     match action["step"]:
         case "errors":
-            return (
-                'import { retryTransient } from "./retry-transient.js"; // the retry-transient.ts recipe\n\n'
-                f"{start}async ({{ task }}) => {{\n"
-                "  const reply = await retryTransient(task, async () => { /* your call to the model */ });\n});\n"
-                f"{_JEST} leave out `task`."
+            line = f"// {test} take `{{ task }}` as the function's argument, and wrap the call:\n"
+            line += "const reply = await retryTransient(task, () => yourCallToTheModel());"
+        case "timeout":
+            return f"// {test} after its name:\n{{ timeout: {1000 * action['suggested']:.0f} }},"
+        case "retry":
+            return f"// {test} after its name:\n{{ retry: {action['n'] - 1:.0f} }},"
+        case "vote":
+            line = f"// {test} after its name:\nkOfN({_object(action)}),"
+        case "quarantine":
+            line = f"// {test} before its function, with one more `)` after that:\n"
+            line += f"({{ task }}) => quarantine(task, {_object(action)},"
+        case _:
+            return f"// {test} take the function out of quarantine(...)."
+    file, name = _RECIPES[action["step"]]
+    return f'import {{ {name} }} from "./{file}.js";\n\n{line}'
+
+
+def _jest(action: Action, test: str) -> str:
+    match action["step"]:
+        case "errors":
+            line = (
+                f"// {test} wrap the call:\nconst reply = await retryTransient(() => yourCallToTheModel());"
             )
         case "timeout":
-            note = "// If the client has a timeout, raise that too."
-            return f"{note}\n{start}{{ timeout: {1000 * action['suggested']:.0f} }}, {body});"
-        case "retry":
-            return f"{start}{{ retry: {action['n'] - 1:.0f} }}, {body});"
-        case "vote":
-            vote = f"kOfN({{ k: {action['k']:.0f}, n: {action['n']:.0f} }})"
-            return (
-                'import { kOfN } from "./k-of-n.js"; // the k-of-n.ts recipe\n\n'
-                f"{start}{vote}, {body});\n{_JEST} call kOfN(...) first in the body."
-            )
-        case "quarantine":
-            fields = "".join(f'    {key}: "{value}",\n' for key, value in _entry(action).items())
-            return (
-                'import { quarantine } from "./quarantine.js"; // the quarantine.ts recipe\n\n'
-                f"{start}({{ task }}) =>\n  quarantine(task, {{\n{fields}  }}, {body}));\n"
-                f"{_JEST} call quarantine({{ ... }}) first in the body."
-            )
-    return f"// Take the body out of quarantine(...):\n{start}{body});"
+            return f"// {test} after its function:\n, {1000 * action['suggested']:.0f}"
+        case "vote" | "quarantine":
+            line = f"// {test} as its first line:\n{_RECIPES[action['step']][1]}({_object(action)});"
+        case _:
+            return f"// {test} delete the call to quarantine(...)."
+    return f'import {{ {_RECIPES[action["step"]][1]} }} from "./flakebook-jest";\n\n{line}'
 
 
-def _any_runner(action: Mapping[Any, Any]) -> str:
+def _any_runner(action: Action) -> str:
     """The settings alone, for a runner that has no recipe."""
     match action["step"]:
         case "errors":
@@ -207,5 +232,5 @@ def _any_runner(action: Mapping[Any, Any]) -> str:
         case _:
             settings = {"blocking": "yes"}
     return "\n".join(
-        f"{key}: {value}" for key, value in {"test": _one_line(action["test"]), **settings}.items()
+        f"{key}: {value}" for key, value in {"test": one_line(action["test"]), **settings}.items()
     )

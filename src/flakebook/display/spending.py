@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from flakebook.analysis import costs
+from flakebook.display import gaps
 from flakebook.display.plaintext import code_span, markdown_table
 from flakebook.formatting import count, money, percent
 from flakebook.history import History
@@ -14,7 +15,6 @@ PARTS = {
     "never_fails_usd": "tests that never fail",
     "never_passes_usd": "tests that never pass",
 }
-NO_USAGE = "No report records tokens or cost. Wrap each response in `record_usage`, or add those columns to your table."
 
 
 def cost(row: dict[Any, Any]) -> str:
@@ -31,7 +31,7 @@ def markdown(
         costs.unpriced_models(history, prices),
     )
     if spent.empty:
-        return NO_USAGE + "\n"
+        return "".join(gaps.missing(history, "usage")) + "\n"
     recorded, runs = len(costs.runs_with_usage(history)), history.rows["run"].nunique()
     total = spent.sum(numeric_only=True, min_count=1).to_dict()
     parts = [f"### Cost: {cost(total)}, over {count(recorded, 'run')}"]
@@ -48,10 +48,11 @@ def markdown(
         ]
         for row in known.head(limit).to_dict("records")
     ]
-    parts.append(
-        markdown_table(["Test", "Calls", "Cost", "Retries", "Never fails", "Never passes"], rows).rstrip()
-    )
-    if len(known) > limit:
+    if limit:
+        parts.append(
+            markdown_table(["Test", "Calls", "Cost", "Retries", "Never fails", "Never passes"], rows).rstrip()
+        )
+    if len(known) > limit > 0:
         parts.append(f"Raise --limit to see {count(len(known) - limit, 'more test')}.")
     if runs > recorded:
         parts.append(f"The total leaves out {count(runs - recorded, 'run')} with no record of usage.")

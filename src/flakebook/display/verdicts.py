@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from flakebook.advice.checking import FLAKE, ON_MAIN, PROVIDER, Check
-from flakebook.display import snippets, spending
+from flakebook.display import commands, spending
 from flakebook.display.plaintext import code_block, code_span, markdown_table
 from flakebook.formatting import count, money, printable
 from flakebook.history.table import DEFAULTS
@@ -18,6 +18,15 @@ _LASTING = {
     "missing key": "Give the job its API key",
     "retired model": "Change the model",
     "no judgement": "Find out why the judge gave no verdict",
+}
+# How each runner is told to leave a report in a folder.
+_REPORT_FLAGS = {
+    "pytest": "--junitxml={}/report.xml",
+    "vitest": "--reporter=junit --outputFile={}/report.xml",
+    "jest": "--json --outputFile={}/report.json",
+    "mocha": "--reporter json --reporter-option output={}/report.json",
+    "node": "--test-reporter=junit --test-reporter-destination={}/report.xml",
+    "go": "-json > {}/report.jsonl",
 }
 
 
@@ -42,7 +51,9 @@ def markdown(result: Check) -> str:
             "And " + "; ".join(f"{n} more: {kind} ({verdict})" for (kind, verdict), n in rest.items()) + "."
         )
     if result.verdict == "undecided":
-        parts += _reruns(tests[tests["verdict"] == "undecided"], f"reruns/{result.label}")
+        parts += _reruns(
+            tests[tests["verdict"] == "undecided"], f"reruns/{result.label}", result.test_runners
+        )
     if result.missing and not result.incomplete:
         parts.append(_missing(result))
     if pd.notna(result.cost_usd):
@@ -139,28 +150,30 @@ def _advice(test: dict[Any, Any], dropped: bool) -> str:
     )
 
 
-def _reruns(tests: pd.DataFrame, folder: str) -> list[str]:
+def _reruns(tests: pd.DataFrame, folder: str, runners: dict[str, str]) -> list[str]:
     """A rerun without a job counts for one job only, so a test that is undecided in several needs its jobs rerun."""
     if tests.empty:
         return []
     alone = tests.drop_duplicates("test", keep=False)
-    commands = [
-        _rerun(test, int(runs), folder) for test, runs in zip(alone["test"], alone["more_runs"], strict=True)
+    loops = [
+        _rerun(test, int(runs), folder, runners.get(test))
+        for test, runs in zip(alone["test"], alone["more_runs"], strict=True)
     ]
-    if len(alone) < len(tests) or len(commands) > _COMMANDS or None in commands:
+    if len(alone) < len(tests) or len(loops) > _COMMANDS or None in loops:
         return [
             f"Run these tests up to {count(tests['more_runs'].max(), 'more time')} in the same jobs, "
             "keeping each report. Then give `flakebook check` those reports beside this run's."
         ]
     return [
         f"To settle it, run these. Then give `flakebook check` `{folder}-*` beside this run's reports.",
-        code_block("\n".join(["mkdir -p reruns", *map(str, commands)]), "sh"),
+        code_block("\n".join(["mkdir -p reruns", *map(str, loops)]), "sh"),
     ]
 
 
-def _rerun(test: str, runs: int, folder: str) -> str | None:
-    """A shell loop that leaves each report in a new folder. None if the id does not show which runner it needs."""
-    command = snippets.run_alone(test)
-    flags = {"pytest": "--junitxml", "npx": "--reporter=junit --outputFile"}.get(command.split()[0])
-    report = f"$(mktemp -d {folder}-XXXXXX)/report.xml"
-    return flags and f"for i in $(seq {runs}); do {command} {flags}={report} || true; done"
+def _rerun(test: str, runs: int, folder: str, runner: str | None) -> str | None:
+    """A shell loop that leaves each report in a new folder. None if the test's runner cannot be told."""
+    flags = _REPORT_FLAGS.get(commands.runner_of(test, runner) or "")
+    if flags is None:
+        return None
+    command = f"{commands.alone(test, runner)} {flags.format(f'$(mktemp -d {folder}-XXXXXX)')}"
+    return f"for i in $(seq {runs}); do {command} || true; done"

@@ -1,6 +1,6 @@
 """A CI history: the table of attempts, and what could not be read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import pandas as pd
@@ -24,6 +24,7 @@ class History:
         main_branch: The branch whose code is believed good, or None where no branch is known.
         simulated: True for the sample, so that pages and reports can say so.
         credit: Whose data it is, for a real sample.
+        test_runners: For each `source` whose format tells, the program that ran its tests, such as "jest".
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class History:
         main_branch: str | None = None,
         simulated: bool = False,
         credit: str | None = None,
+        test_runners: Mapping[str, str] | None = None,
     ) -> None:
         self.rows = self._whole = table.conform(rows)
         self.judgements, tests = self.rows[:0], self.rows["test"].cat.categories
@@ -44,6 +46,7 @@ class History:
         self.main_branch = main_branch or _guess_main_branch(self.rows)
         self.simulated = simulated
         self.credit = credit
+        self.test_runners = dict(test_runners or {})
 
     @cached_property
     def attempts(self) -> pd.DataFrame:
@@ -61,8 +64,9 @@ class History:
                 known = ", ".join(map(repr, found.index[found > 0][:10])) or "none"
                 raise InputError(f"the history has no {name} {value!r}; it has {known:.600}")
             rows = table.only(rows, rows[name] == value)
+        problems = self.problems.itertuples(index=False)
         return History(
-            rows, self.problems.itertuples(index=False), simulated=self.simulated, credit=self.credit
+            rows, problems, simulated=self.simulated, credit=self.credit, test_runners=self.test_runners
         )
 
     def sql(self, query: str, parameters: object = None) -> pd.DataFrame:

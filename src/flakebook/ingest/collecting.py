@@ -50,7 +50,7 @@ def collect(
             done.problems += problems
             if is_new.any():
                 new = rows[is_new]
-                merger.learn(parts.add(new, problems))
+                merger.learn(parts.add(new, problems, batch.test_runners))
                 done.added_runs.update(new["run"].unique())
                 done.added_attempts += len(new)
     return done

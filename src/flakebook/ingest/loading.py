@@ -42,7 +42,7 @@ def load(
         (batch,) = reading.batches(quiet=quiet, fork=fork)
     if main_branch:
         batch.problems += _absent(main_branch, list(batch.rows["branch"].cat.categories))
-    history = History(batch.rows, batch.problems, main_branch=main_branch)
+    history = History(batch.rows, batch.problems, main_branch=main_branch, test_runners=batch.test_runners)
     if not quiet:
         print(f"Found {history!r}; {formatting.count(len(batch.problems), 'problem')}.", file=sys.stderr)
     return history

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -36,6 +36,7 @@ class Batch:
     rows: pd.DataFrame
     problems: Problems
     unnamed: set[str]
+    test_runners: dict[str, str] = field(default_factory=dict)
 
 
 class Reading:
@@ -98,7 +99,7 @@ class Reading:
             )
             problems.append((zoneless[0], f"times with no zone were taken as UTC{where}"))
         rows = overlaps.resolve(rows, assembly.files, problems)
-        return Batch(rows, without_repeats(problems), assembly.unnamed)
+        return Batch(rows, without_repeats(problems), assembly.unnamed, assembly.test_runners)
 
 
 def _is_part(path: Path, folder: Path) -> bool:

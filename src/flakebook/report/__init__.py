@@ -1,22 +1,16 @@
-"""One self-contained page about a history: a plan, then what each notebook found."""
+"""One self-contained page about a history: the state today, a plan, every test, and the detail behind them."""
 
 from collections.abc import Callable
-from importlib.resources import files
-
-import jinja2
 
 from flakebook.history import History
-from flakebook.report import opening, sections
+from flakebook.report import opening as opening
+from flakebook.report.page import Page
 
 
-def build(history: History, on_progress: Callable[[str, float], None]) -> tuple[str, list[str]]:
-    """The page's HTML, and a line for each section that failed. `on_progress` hears a title and the share done."""
-    found = sections.run(history, on_progress)
-    template = (files("flakebook.report") / "page.html").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True).render(
-        history=history,
-        styles=(files("flakebook.display") / "outputs.css").read_text(encoding="utf-8"),
-        opening=opening.html(history),
-        sections=found,
-    )
-    return page, [f"{section.title}: {section.error}" for section in found if section.error]
+def build(
+    history: History, on_progress: Callable[[str, float], None] = lambda title, done: None
+) -> tuple[str, list[str]]:
+    """The page's HTML, and a line for each finding that failed. `on_progress` hears a title and the share done."""
+    page = Page(history)
+    found = page.every_finding(on_progress)
+    return page.whole(found), [f"{finding.title}: {finding.error}" for finding in found if finding.error]

@@ -1,4 +1,4 @@
-"""The pieces of the report's opening, each of which can be written as HTML or as Markdown."""
+"""The pieces of the report's first screen and steps, each of which can be written as HTML or as Markdown."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,20 +9,21 @@ from typing import Any
 import pandas as pd
 
 from flakebook import formatting
-from flakebook.display import plaintext, show
+from flakebook.display import addresses, markup, plaintext
+from flakebook.display.markup import Links
 
 
 class Text:
-    """A template in the manner of `show.say`. A user's text must have a format that shows it as code."""
+    """A template in the manner of `markup`. A user's text must have a format that shows it as code."""
 
     def __init__(self, template: str, /, **values: Any) -> None:
         self.template, self.values = template, values
 
-    def inline(self) -> str:
-        return show.fill(self.template, self.values)[0]
+    def inline(self, links: Links | None = None) -> str:
+        return markup.fill(self.template, self.values, links=links)[0]
 
-    def html(self) -> str:
-        return f"<p>{self.inline()}</p>"
+    def html(self, links: Links | None = None) -> str:
+        return f"<p>{self.inline(links)}</p>"
 
     def markdown(self) -> str:
         pieces = Formatter().parse(self.template)
@@ -31,7 +32,9 @@ class Text:
     def _value(self, name: str, spec: str | None) -> str:
         value = self.values[name]
         if spec in ("tests", "codes"):
-            return show.listed([self._value_of(each, spec[:-1]) for each in value[: show.LISTED]], len(value))
+            return markup.listed(
+                [self._value_of(each, spec[:-1]) for each in value[: markup.LISTED]], len(value)
+            )
         return self._value_of(value, spec)
 
     def _value_of(self, value: Any, spec: str | None) -> str:
@@ -44,8 +47,8 @@ class Text:
 class Heading(Text):
     level = 2
 
-    def html(self) -> str:
-        return f"<h{self.level}>{self.inline()}</h{self.level}>"
+    def html(self, links: Links | None = None) -> str:
+        return f"<h{self.level}>{self.inline(links)}</h{self.level}>"
 
     def markdown(self) -> str:
         return f"{'#' * self.level} {super().markdown()}"
@@ -64,10 +67,10 @@ class Items:
     items: list[Text]
     kind: str = "plain"  # the list's class, for the page's styles
 
-    def html(self) -> str:
+    def html(self, links: Links | None = None) -> str:
         return (
             f'<ul class="{self.kind}">'
-            + "".join(f"<li>{item.inline()}</li>" for item in self.items)
+            + "".join(f"<li>{item.inline(links)}</li>" for item in self.items)
             + "</ul>"
         )
 
@@ -80,18 +83,32 @@ class Code:
     text: str
     language: str
 
-    def html(self) -> str:
-        return f'<pre tabindex="0"><code>{escape(self.text)}</code></pre>'
+    def html(self, links: Links | None = None) -> str:
+        return f'<div class="code"><pre tabindex="0"><code>{escape(self.text)}</code></pre></div>'
 
     def markdown(self) -> str:
         return plaintext.code_block(self.text, self.language)
 
 
-Block = Text | Items | Code
+@dataclass
+class Guide:
+    """A link to one of the site's guides."""
+
+    name: str
+    title: str
+
+    def html(self, links: Links | None = None) -> str:
+        return f'<p>Guide: <a href="{escape(addresses.guide(self.name))}">{self.title}</a></p>'
+
+    def markdown(self) -> str:
+        return f"Guide: [{self.title}](<{addresses.guide(self.name)}>)"
 
 
-def html(blocks: Iterable[Block]) -> str:
-    return "\n".join(block.html() for block in blocks)
+Block = Text | Items | Code | Guide
+
+
+def html(blocks: Iterable[Block], links: Links | None = None) -> str:
+    return "\n".join(block.html(links) for block in blocks)
 
 
 def markdown(blocks: Iterable[Block]) -> str:

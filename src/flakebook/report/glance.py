@@ -9,7 +9,7 @@ from flakebook.analysis.incidents import incidents
 from flakebook.analysis.runs import runs
 from flakebook.analysis.trials import first_attempts
 from flakebook.arithmetic import rates
-from flakebook.display import show
+from flakebook.display import markup
 from flakebook.history import History
 from flakebook.report import today
 from flakebook.report.blocks import Block, Heading, Items, Text, when
@@ -25,17 +25,22 @@ _NOT_CHANCE = {
 
 
 def blocks(history: History) -> list[Block]:
-    facts = Items([_reds(history), _bought(history), _incidents(history)], kind="glance")
+    facts = Items([reds(history), *context(history)], kind="glance")
     return [
         Heading("At a glance"),
         *today.blocks(history),
         facts,
         Heading("What changed"),
-        *_changes(history),
+        *changes(history),
     ]
 
 
-def _reds(history: History) -> Text:
+def context(history: History) -> list[Text]:
+    return [_bought(history), _incidents(history)]
+
+
+def reds(history: History) -> Text:
+    """How many builds were red, and why."""
     found = builds.outcomes(history)
     if found["incident"].all():
         return Text("**No build can be judged.** None ran a blocking test outside an incident.")
@@ -52,7 +57,7 @@ def _reds(history: History) -> Text:
     recently = ", and {latest_reds} of the last {latest}." if len(latest) >= ranking.MIN_RUNS else "."
     if others := [text for cause, text in _NOT_CHANCE.items() if counts[cause]]:
         template = "**{red} of {total} builds were red ({red_share:%}), {chance} of them by chance.** Of the others, "
-        template += show.listed(others, len(others)) + "."
+        template += markup.listed(others, len(others)) + "."
     else:
         template = (
             "**{share:%} of builds went red by chance.** That is {chance} of {total} (95% interval {low:%}–{high:%})"
@@ -85,7 +90,8 @@ def _incidents(history: History) -> Text:
     )
 
 
-def _changes(history: History) -> list[Block]:
+def changes(history: History) -> list[Block]:
+    """The few that matter most."""
     shifts = shifting.shifts(history)
     size = shifts["tests"] * (shifts["after"] - shifts["before"])
     shown = shifts.assign(size=size).sort_values(["ongoing", "size"], ascending=False).head(_SHIFTS)

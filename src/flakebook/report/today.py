@@ -10,7 +10,7 @@ from flakebook.history import History
 from flakebook.history.table import DEFAULTS
 from flakebook.report.blocks import Block, Items, Text, when
 
-_REASONS = 3
+_REASONS, _JOBS = 3, 2
 _LATEST = {
     "chance": "It looks like chance: {tests:tests} failed that often before, and passed again.",
     "incident": "It fell in an incident, so run it again.",
@@ -41,11 +41,11 @@ def blocks(history: History) -> list[Block]:
     )
     red = builds.blockers(history)
     red = red[red["order"].isin(streak["order"].tail(ranking.MIN_RUNS))]
-    guilty = [step for step in regressions if red["label"].isin(_labels(step)).any()][:_REASONS]
+    guilty = [step for step in regressions if red["label"].isin(plan.labels_of(step)).any()][:_REASONS]
     if guilty:
         reasons = [
             *map(regression, guilty),
-            *_others(red, [label for step in guilty for label in _labels(step)]),
+            *_others(red, [label for step in guilty for label in plan.labels_of(step)]),
         ]
         return [*found, Text(state + ".** These tests keep it so:", n=len(streak)), Items(reasons)]
     latest = streak.iloc[-1]
@@ -54,8 +54,12 @@ def blocks(history: History) -> list[Block]:
     return [*found, Text(f"{state}.** {why}", n=len(streak), tests=list(tests.unique()))]
 
 
-def _labels(step: dict[Any, Any]) -> list[str]:
-    return [step["label"]] if step["step"] == "fix" else list(step["labels"])
+def colour(history: History) -> str:
+    """Red, green, or amber for a green build that hides a regression or a skip."""
+    if len(builds.streak(history)):
+        return "red"
+    hidden = plan.actions(history)["step"].isin(["skips", "shift", "job", "fix"]).any()
+    return "amber" if hidden or builds.outcomes(history).empty else "green"
 
 
 def _others(red: pd.DataFrame, named: list[str]) -> list[Text]:
@@ -90,7 +94,8 @@ def regression(step: dict[Any, Any]) -> Text:
     """One sentence for a row of `plan.actions` about a shift, a broken job, or a test that broke or worsened."""
     if step["step"] == "shift":
         shift = step["shift"]
-        template = "{tests} tests" + ("" if shift["jobs"] == [DEFAULTS["job"]] else " in {jobs:codes}")
+        where = " in {jobs:codes}" if len(shift["jobs"]) <= _JOBS else f" in {len(shift['jobs'])} jobs"
+        template = "{tests} tests" + ("" if shift["jobs"] == [DEFAULTS["job"]] else where)
         template += (
             f" went from failing {{before:%}} of first attempts to {{after:%}} {when(step['changed_at'])}"
         )

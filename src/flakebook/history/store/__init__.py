@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flakebook.errors import Unreadable
 
@@ -23,18 +23,32 @@ def original(run: str) -> str:
     return re.sub(rf"{VARIANT}[\da-f]{{{DIGEST_LENGTH}}}$", "", run)
 
 
-def remembered(connection: "DuckDBPyConnection", path: str) -> list[tuple[str, str]] | None:
-    """A part's problems, or None for any other Parquet file. Raises `Unreadable` for a later version."""
+class About(NamedTuple):
+    """What a part's metadata holds, beside its version."""
+
+    problems: list[tuple[str, str]]
+    test_runners: dict[str, str]
+
+
+def about(connection: "DuckDBPyConnection", path: str) -> About | None:
+    """None for a Parquet file that is no part. Raises `Unreadable` for a later version."""
     query = "SELECT decode(value) FROM parquet_kv_metadata(?) WHERE key = encode(?)"
     found = connection.execute(query, [path, METADATA_KEY]).fetchall()
     if not found:
         return None
     try:
-        about = json.loads(found[0][0])
-        if about["version"] not in (VERSION, WITHOUT_USAGE):
+        said = json.loads(found[0][0])
+        if said["version"] not in (VERSION, WITHOUT_USAGE):
             raise Unreadable(
-                f"it is stored in format {about['version']!r:.20}, and this flakebook reads up to {VERSION}; upgrade it"
+                f"it is stored in format {said['version']!r:.20}, and this flakebook reads up to {VERSION}; upgrade it"
             )
-        return [(source, problem) for source, problem in about["problems"]]
+        problems = [(source, problem) for source, problem in said["problems"]]
+        return About(problems, dict(said.get("test_runners", {})))
     except (ValueError, TypeError, KeyError):
         raise Unreadable("its flakebook metadata is damaged") from None
+
+
+def remembered(connection: "DuckDBPyConnection", path: str) -> list[tuple[str, str]] | None:
+    """The problems of `about`."""
+    found = about(connection, path)
+    return found.problems if found else None

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,7 +25,7 @@ class Parts:
         for path in self.paths:
             # Without every part, there is no telling what is new.
             try:
-                if store.remembered(connection, database.literal(path)) is None:
+                if store.about(connection, database.literal(path)) is None:
                     raise Unreadable("it is not part of a flakebook history; collect into another folder")
             except Unreadable as error:
                 raise InputError(f"{path}: {error}") from error
@@ -34,14 +34,19 @@ class Parts:
                     f"{path}: it is damaged; restore it, or move it out of the folder"
                 ) from error
 
-    def add(self, rows: pd.DataFrame, problems: Problems) -> Path:
+    def add(
+        self, rows: pd.DataFrame, problems: Problems, test_runners: Mapping[str, str] | None = None
+    ) -> Path:
         # The number keeps runs that have no time in order. The rest lets copies of a store be merged.
         numbers = [int(number) for path in self.paths if (number := path.name.split("-")[1]).isdecimal()]
         name = f"part-{max(numbers, default=0) + 1:06}-{secrets.token_hex(4)}.parquet"
         draft = self._scratch / "draft"
         # A team that records no usage keeps a store which earlier releases can open.
         used = any(rows[name].notna().any() for name in table.AMOUNTS)
-        about = json.dumps({"version": store.VERSION if used else store.WITHOUT_USAGE, "problems": problems})
+        sources = set(rows["source"].unique())
+        test_runners = {source: name for source, name in (test_runners or {}).items() if source in sources}
+        version = store.VERSION if used else store.WITHOUT_USAGE
+        about = json.dumps({"version": version, "problems": problems, "test_runners": test_runners})
         columns = "*" if used else f"* EXCLUDE ({', '.join(table.USAGE)})"
         self.connection.register("new_rows", rows)
         self.connection.execute(

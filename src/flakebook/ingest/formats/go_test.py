@@ -87,7 +87,7 @@ def read(file: File, options: Options) -> Report:
         for name, trials in tests.items():
             results = [ending(retries(each)) for each in trials]
             rows.add(f"{package}::{name}" if package else name, *as_trials(results))
-    return Report(rows.columns(), problems, clock.zoneless)
+    return Report(rows.columns(), problems, clock.zoneless, test_runner="go")
 
 
 def _merge(tests: Trials, results: list[tuple[str, Attempt]]) -> None:

@@ -48,7 +48,7 @@ def read(file: File, options: Options) -> Report:
                 rows.add(namesakes.tell_apart(name), [error], "error")
         if file.json.get("wasInterrupted"):
             problems.append("the run was interrupted, so tests may be missing")
-    return Report(rows.columns(), problems, clock.zoneless)
+    return Report(rows.columns(), problems, clock.zoneless, test_runner="jest" if from_jest else "vitest")
 
 
 def _final(case: dict[str, Any]) -> Attempt:

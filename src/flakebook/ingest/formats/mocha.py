@@ -39,7 +39,7 @@ def read(file: File, options: Options) -> Report:
             )
             test = namesakes.tell_apart(full_title(string(case["fullTitle"])))
             rows.add(test, retries([*earlier, final]), outcome)
-    return Report(rows.columns(), problems, clock.zoneless)
+    return Report(rows.columns(), problems, clock.zoneless, test_runner="mocha")
 
 
 def _key(case: dict[str, Any]) -> str:

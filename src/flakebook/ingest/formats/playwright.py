@@ -39,7 +39,7 @@ def read(file: File, options: Options) -> Report:
             rows.add(name, *as_trials([_result(test) for test in tests]))
         errors = [(_message(error) or "").partition("\n")[0] for error in items(file.json.get("errors"))]
     problems = [f"an error outside any test: {error:.200}" for error in dict.fromkeys(errors)]
-    return Report(rows.columns(), problems, clock.zoneless)
+    return Report(rows.columns(), problems, clock.zoneless, test_runner="playwright")
 
 
 def _tests(suite: dict[str, Any], titles: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:

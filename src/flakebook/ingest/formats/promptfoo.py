@@ -56,7 +56,7 @@ def read(file: File, options: Options) -> Report:
             )
             attempts = [_attempt(each)._replace(**_usage(each)) for each in results]
             rows.add(test, *sequences.as_trials([sequences.ending([each]) for each in attempts]))
-    return Report(rows.columns(), problems, clock.zoneless)
+    return Report(rows.columns(), problems, clock.zoneless, test_runner="promptfoo")
 
 
 def _definition(result: dict[str, Any]) -> str:

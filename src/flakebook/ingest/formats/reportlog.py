@@ -93,7 +93,7 @@ def read(file: File, options: Options) -> Report:
     rows = Rows()
     rows.share(started_at=started)
     pytest_results.add_all(rows, {test: _result(test, tries, problems) for test, tries in tests.items()})
-    return Report(rows.columns(), problems)
+    return Report(rows.columns(), problems, test_runner="pytest")
 
 
 def _result(test: str, tries: list[_Try], problems: list[str]) -> Result:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from flakebook.history import table
-from flakebook.history.store import remembered
+from flakebook.history.store import about
 from flakebook.ingest.parsing.file import File
 from flakebook.ingest.parsing.parquet_files import opened
 from flakebook.ingest.parsing.report import Options, Report
@@ -13,12 +13,12 @@ def recognises(file: File) -> bool:
     if not file.start.startswith(b"PAR1"):
         return False
     with opened(file) as (connection, path):
-        return remembered(connection, path) is not None
+        return about(connection, path) is not None
 
 
 def read(file: File, options: Options) -> Report:
     with opened(file) as (connection, path):
-        problems = remembered(connection, path)
+        problems, test_runners = about(connection, path) or ([], {})
         part = connection.read_parquet(path)
         part.create_view("part")
         texts = [name for name in table.TEXT if name in part.columns or name not in table.USAGE]
@@ -34,4 +34,4 @@ def read(file: File, options: Options) -> Report:
         name: cells.array if isinstance(cells.dtype, pd.CategoricalDtype) else cells.to_numpy()
         for name, cells in rows.items()
     }
-    return Report(columns, remembered=problems)
+    return Report(columns, remembered=problems, remembered_runners=test_runners)

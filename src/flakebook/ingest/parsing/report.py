@@ -54,6 +54,8 @@ class Report:
         problems: What was repaired, guessed or left out.
         zoneless: Whether any `started_at` had no zone.
         remembered: For a stored history, the (source, problem) noted when it was collected. Otherwise None.
+        test_runner: The program that ran the tests, where the format tells: "pytest", "jest" and so on.
+        remembered_runners: For a stored history, the `test_runner` of each source.
         format: Set by `readers.read`: the place of the format in `RICHEST_FIRST`.
     """
 
@@ -62,6 +64,8 @@ class Report:
     zoneless: bool = False
     remembered: list[tuple[str, str]] | None = None
     format: int = 0
+    test_runner: str | None = None
+    remembered_runners: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.columns["test"])

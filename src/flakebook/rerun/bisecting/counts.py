@@ -7,7 +7,7 @@ import pandas as pd
 from flakebook import formatting
 from flakebook.analysis.trials import first_attempts
 from flakebook.arithmetic.bisect import Counts
-from flakebook.display.snippets import pytest_node
+from flakebook.display.commands import pytest_node
 from flakebook.errors import InputError
 from flakebook.history import History
 from flakebook.rerun.git import Repository

@@ -58,7 +58,8 @@ def read(file: File, options: Options) -> Report:
             if job not in jobs:
                 jobs[job] = kind(rows, problems)
             jobs[job].read(suite, members)
-    return Report(rows.columns(), problems, clock.zoneless)
+    test_runner = next(iter(kinds)).test_runner if len(kinds) == 1 else None
+    return Report(rows.columns(), problems, clock.zoneless, test_runner=test_runner)
 
 
 def _repeats_on_other_hosts(suites: list[Element]) -> bool:

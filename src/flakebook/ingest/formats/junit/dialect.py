@@ -28,6 +28,7 @@ _EXCEPTION = re.compile(r"([\w$]+[.:\\]+)*(?=[A-Z])[\w$]*(Error|Exception|Failur
 class Dialect:
     """Reads the suites of one job in one file into `rows`."""
 
+    test_runner: str | None = None
     # What the format leaves out, and the setting that shows it.
     hides: str | None = None
     # Whether a plugin may have written an element for each attempt.

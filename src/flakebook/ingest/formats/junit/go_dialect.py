@@ -12,6 +12,8 @@ _FRAMING = re.compile(r"^\s*(=== [A-Z]+ |--- (FAIL|SKIP|PASS): ).*\n?", re.MULTI
 
 
 class Go(Dialect):
+    test_runner = "go"
+
     @staticmethod
     def recognises(suite: Element) -> bool:
         return suite.find("properties/property[@name='go.version']") is not None

@@ -19,6 +19,7 @@ _CAUSE = re.compile(r"^ *cause: (\w*(?:Error|Exception)\b.*)", re.MULTILINE)
 
 
 class Vitest(Dialect):
+    test_runner = "vitest"
     hides = NeedsOtherFormat(
         "Vitest's JUnit XML hides retries: --reporter=json shows which tests passed on one"
     )
@@ -48,6 +49,7 @@ class Vitest(Dialect):
 
 
 class Jest(Dialect):
+    test_runner = "jest"
     hides = NeedsOtherFormat("jest-junit hides retries: Jest's --json --outputFile=FILE shows them")
     repeats_retried_tests = False
 
@@ -71,6 +73,7 @@ class Jest(Dialect):
 
 
 class Mocha(Dialect):
+    test_runner = "mocha"
     hides = NeedsOtherFormat("Mocha's XML hides retries: --reporter json shows them")
     repeats_retried_tests = False
 
@@ -100,6 +103,7 @@ class Mocha(Dialect):
 
 
 class Node(Dialect):
+    test_runner = "node"
     repeats_retried_tests = False
 
     @staticmethod

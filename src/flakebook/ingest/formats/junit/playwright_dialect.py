@@ -17,6 +17,7 @@ _TITLE = re.compile(r"\A\s*.*:\d+:\d+ \u203a .*\n?")
 
 
 class Playwright(Dialect):
+    test_runner = "playwright"
     _checked = False
 
     @staticmethod

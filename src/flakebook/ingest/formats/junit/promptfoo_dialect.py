@@ -14,6 +14,8 @@ _SCORE = re.compile(r"\s*(?:Score: \S+\s*)?(?:Reason: )?")
 
 
 class Promptfoo(Dialect):
+    test_runner = "promptfoo"
+
     @staticmethod
     def recognises(suite: Element) -> bool:
         return root_name(suite) == "promptfoo"

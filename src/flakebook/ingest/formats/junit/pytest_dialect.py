@@ -22,6 +22,8 @@ _seconds = lru_cache(2**16)(values.seconds)
 
 
 class Pytest(Dialect):
+    test_runner = "pytest"
+
     @staticmethod
     def recognises(suite: Element) -> bool:
         named = any(

@@ -1,0 +1,113 @@
+"""Renders the templates, and gives them their ways of showing a value."""
+
+import base64
+import hashlib
+from collections.abc import Callable
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup
+
+from flakebook.advice import backtest, plan_backtest
+from flakebook.analysis import builds
+from flakebook.display import addresses, gaps, markup, spending
+from flakebook.history import History
+from flakebook.report import blocks, charts, findings, glance, limits, listing, steps, today
+from flakebook.report.embedded import Embedded
+
+_FORMATS = {
+    "pct": "%",
+    "usd": "$",
+    "num": "",
+    "code": "code",
+    "test": "test",
+    "tests": "tests",
+    "time": "time",
+}
+_SCRIPTS = ("data", "code", "tables", "list", "view", "theme", "routes")
+
+
+class Page:
+    """The report on one history."""
+
+    def __init__(self, history: History) -> None:
+        self.history, self.tests = history, listing.tests(history)
+        self.data = data = Embedded(self.tests)
+        self.templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("flakebook.report"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self.templates.filters |= {name: partial(self._shown, spec=spec) for name, spec in _FORMATS.items()}
+        self.templates.filters |= {
+            "count": lambda value, noun: self._shown(value, f"#{noun}"),
+            "blocks": lambda parts: Markup(blocks.html(parts, data)),
+            "inline": lambda text, linked=True: Markup(text.inline(data if linked else None)),
+            "comment": lambda text: Markup(markup.comment_html(text)),
+        }
+        self.templates.tests["known"] = pd.notna
+        self.templates.globals |= {
+            "history": history,
+            "tests": self.tests,
+            "table": data.table,
+            "frame": pd.DataFrame,
+            "labelled": self._labelled,
+            "advised": self._advised,
+            "lacks": lambda *needs: [blocks.Text(words) for words in gaps.missing(history, *needs)],
+            "guide": addresses.guide,
+            "site_is_known": addresses.site() != addresses.SERVED_FROM_A_CLONE,
+            "charts": charts,
+            "spending": spending,
+            "glance": glance,
+            "today": today,
+            "limits": limits,
+            "steps": steps,
+            "builds": builds,
+            "backtest": backtest,
+            "plan_backtest": plan_backtest,
+            "columns": listing.COLUMNS,
+        }
+
+    def part(self, name: str) -> Markup:
+        return Markup(self.templates.get_template(f"{name}.html").render())
+
+    def every_finding(self, on_progress: Callable[[str, float], None]) -> list[findings.Finding]:
+        wanted = [(group, name) for group, names in findings.TITLES.items() for name in names]
+        found = []
+        for done, (group, name) in enumerate(wanted):
+            on_progress(findings.TITLES[group][name], done / len(wanted))
+            found.append(findings.render(self.templates, self.history, group, name))
+        return found
+
+    def whole(self, found: list[findings.Finding]) -> str:
+        parts = {name: self.part(name) for name in ("overview", "steps", "tests")}
+        own = files("flakebook.report") / "static"
+        script = "\n".join((own / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+        styles = [files("flakebook.display") / "outputs.css", own / "report.css"]
+        return self.templates.get_template("page.html").render(
+            **parts,
+            findings=found,
+            site=addresses.site(),
+            styles=Markup("".join(path.read_text("utf-8") for path in styles)),
+            script=Markup(script),
+            digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            packed=self.data.packed(**listing.data(self.history, self.data)),
+        )
+
+    def _shown(self, value: Any, spec: str) -> Markup:
+        return Markup(markup.value_html(value, spec, links=self.data))
+
+    def _labelled(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Rows that have a `test` and perhaps a `job`, with the `label` that the list gives them."""
+        found = rows.merge(self.tests[["test", "job", "label"]], how="left")
+        return found.assign(label=found["label"].fillna(found["test"]))
+
+    def _advised(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows with what to `do` about each one's test."""
+        by = "label" if "label" in rows else "test"
+        return rows.assign(do=rows[by].map(self.tests.set_index("label")["do"]).fillna("differs by job"))
