@@ -9,6 +9,7 @@ hooks:
   - scripts/site/sql_tabs.py
   - scripts/site/sample_report.py
   - scripts/site/example_dates.py
+  - scripts/site/site_address.py
 exclude_docs: |
   __pycache__/
   ruff.toml
@@ -110,6 +111,9 @@ nav:
   - Real cases:
       - A retry hid a defect: guides/case_study.md
       - Red every night: guides/nightly.md
+  - Example reports:
+      - A simulated team: sample-report.html
+      - A real project: gptme-report.html
   - Recipes: recipes/index.md
   - Your history:
       - 1. Set a reporter: your-history/reporters.md

@@ -5,169 +5,130 @@
 # replies. This notebook needs no CI history, and no model.
 
 # %%
+from math import comb
+
+import numpy as np
 import pandas as pd
 
 from flakebook.arithmetic import agreement, rates
 from flakebook.datasets import recordings
-from flakebook.display import plots, show
+from flakebook.display import figures, show
+
+show.briefly()
+
+# %%
+replies, setup = recordings.replies(), recordings.setup()
+model, temperature = setup["model"].split("/")[-1], setup["settings"]["temperature"]
+sampled = replies[replies.temperature == temperature]
+model, temperature
 
 # %% [markdown]
 # ## One flipped result
 #
 # The model labelled the same ticket many times. The test passes if the first category that a reply names is billing.
 
-# %% label="flip"
-replies, setup = recordings.replies(), recordings.setup()
-TEMPERATURE = setup["settings"]["temperature"]
-sampled = replies[replies["temperature"] == TEMPERATURE]
-labelled = sampled.query("task == 'classify' and prompt == 'good' and case == 'original'")["text"]
-wrong = labelled.str.lower().str.extract("(billing|shipping|account)")[0].ne("billing")
-show.say(
-    "At temperature {temperature}, with nothing changed, {model} fails the test in {wrong} of {samples} draws.",
-    temperature=TEMPERATURE,
-    model=setup["model"].split("/")[-1],
-    wrong=wrong.sum(),
-    samples=len(wrong),
-)
+# %%
+texts = sampled.query("task == 'classify' and prompt == 'good' and case == 'original'").text
+label = texts.str.lower().str.extract("(billing|shipping|account)")[0]
+wrong, samples = label.ne("billing").sum(), len(label)
+wrong, samples
 
 # %% [markdown]
 # ## How often a prompt fools the probe
 #
-# Every reply here was sampled, so the right verdict is "no". A probe is fooled when all its draws happen to agree.
+# Every reply here was sampled, so the right verdict is "no". Count how often each reply came up, for four prompts.
 
-# %% label="prompts"
-names = {"good": "tool call", "low": "yes or no", "middling": "one fact", "open": "open-ended"}
-questions = setup["tasks"]["probe"]["inputs"]["questions"] | {
-    "good": setup["tasks"]["tool"]["inputs"]["request"]
-}
-compared = sampled[sampled["task"].isin(["probe", "tool"])]
-counts = {prompt: compared.loc[compared["prompt"] == prompt, "text"].value_counts() for prompt in names}
-DRAWS = 5
-prompts = pd.DataFrame(
-    {
-        "name": names[prompt],
-        "question": questions[prompt],
-        "distinct": len(seen),
-        "two": agreement.all_agree(seen, draws=2),
-        "more": agreement.all_agree(seen, draws=DRAWS),
-    }
-    for prompt, seen in counts.items()
-)
-show.table(
-    prompts,
-    {
-        "Prompt": "{name}\n{question}",
-        "Different replies": "{distinct}",
-        "2 draws agree": "{two:%}",
-        f"{DRAWS} draws agree": "{more:%}",
-    },
-)
+# %%
+NAMES = {"good": "tool call", "low": "yes or no", "middling": "one fact", "open": "open-ended"}
+probed = sampled[sampled.task.isin(["probe", "tool"])]
+counts = {name: probed[probed.prompt == prompt].text.value_counts() for prompt, name in NAMES.items()}
+counts["yes or no"].head()
 
-# %% label="curve"
+# %% [markdown]
+# A probe is fooled when its draws happen to agree. Of all the pairs of replies, how many are two of a kind?
+
+# %%
+seen = counts["yes or no"]
+two_agree = sum(comb(n, 2) for n in seen) / comb(seen.sum(), 2)
+two_agree
+
+# %% [markdown]
+# `all_agree` does that for any number of draws.
+
+# %%
 fooled = pd.DataFrame(
-    {
-        names[prompt]: {n: agreement.all_agree(seen, draws=n) for n in range(2, 11)}
-        for prompt, seen in counts.items()
-    }
+    {name: {n: agreement.all_agree(counts[name], draws=n) for n in range(2, 11)} for name in counts}
 )
-picture = plots.lines(
-    fooled,
-    x="Draws compared",
-    y="Probes in which all agree",
-    alt="How often all draws from a sampling model agree, for four prompts: most for a tool call, least if open-ended.",
+curve = figures.agreement(fooled)
+curve
+
+# %%
+DRAWS = 5
+asked = setup["tasks"]["probe"]["inputs"]["questions"] | {"good": setup["tasks"]["tool"]["inputs"]["request"]}
+prompts = pd.DataFrame({"two": fooled.loc[2], "more": fooled.loc[DRAWS]})
+prompts = prompts.assign(
+    distinct=list(map(len, counts.values())), question=[asked[prompt] for prompt in NAMES]
 )
-show.figure(
-    picture,
-    "Asked for a tool call, a sampling model gives {draws} identical replies {fooled:%} of the time",
-    fooled=fooled.loc[DRAWS, "tool call"],
-    draws=DRAWS,
-)
+prompts
 
 # %% [markdown]
 # A small estimate from so few samples needs a limit. Pairs that share no reply are independent, so the count of those
 # that match has an exact interval.
 
-# %% label="bound"
-texts = sampled.query("task == 'probe' and prompt == 'open'")["text"].to_numpy()
-matches = texts[0::2] == texts[1::2]
-show.say(
-    "Of {pairs} separate pairs of open-ended replies, {matched} matched. The 95% interval for a match ends at {high:%}.",
-    pairs=len(matches),
-    matched=matches.sum(),
-    high=rates.interval(failures=matches.sum(), trials=len(matches))[1],
-)
+# %%
+open_ended = probed.query("prompt == 'open'").text.to_numpy()
+matches = open_ended[0::2] == open_ended[1::2]
+matched, pairs = matches.sum(), len(matches)
+at_most = rates.interval(failures=matched, trials=pairs)[1]
+matched, pairs, at_most
 
 # %% [markdown]
 # ## How many draws are enough
 #
-# A server at temperature 0 may give its usual reply nearly always, and an odd one now and then. This is arithmetic,
-# with no recordings: change `MISS` to the chance of a wrong "yes" that you can accept.
+# A server at temperature 0 may give an odd reply now and then. The probe is fooled if it draws none of them. Change
+# `MISS` to the chance of a wrong "yes" that you can accept.
 
-# %% label="enough"
+# %%
 MISS = 0.05
-enough = pd.DataFrame(
-    {"odd": odd, "fooled": (1 - odd) ** DRAWS, "draws": agreement.draws_needed(odd_rate=odd, miss=MISS)}
-    for odd in (0.9, 0.5, 0.2, 0.05, 0.01)
-)
-show.table(
-    enough,
-    {
-        "Odd replies": "{odd:%}",
-        f"{DRAWS} draws say yes": "{fooled:%}",
-        f"Draws to get that under {MISS:.0%}": "{draws}",
-    },
-)
+enough = pd.DataFrame({"odd": [0.9, 0.5, 0.2, 0.05, 0.01]})
+enough["fooled"] = (1 - enough.odd) ** DRAWS
+enough["draws"] = np.ceil(np.log(MISS) / np.log(1 - enough.odd))
+enough
 
-# %% label="default"
-show.say(
-    "The probe's {draws} draws cost at most {calls} calls. They catch, {caught:%} of the time, a server on which "
-    "{odd:%} of replies are odd.",
-    draws=DRAWS,
-    calls=2 * DRAWS,
-    caught=1 - MISS,
-    odd=1 - MISS ** (1 / DRAWS),
-)
+# %% [markdown]
+# `draws_needed` gives the last column.
+
+# %%
+agreement.draws_needed(odd_rate=0.05, miss=MISS)
+
+# %% [markdown]
+# Turn it round: this is the rarest oddity that the default probe is sure enough to catch. It sends a spacer before
+# each draw.
+
+# %%
+rarest, sure, calls = 1 - MISS ** (1 / DRAWS), 1 - MISS, 2 * DRAWS
+rarest, calls
 
 # %% [markdown]
 # ## The real model
 #
 # Each task's good prompt was run again at temperature 0, alone and in batches of other sizes.
 
-# %% label="repeats"
-greedy = replies[replies["temperature"] == 0].groupby("task")["text"].agg(["size", "nunique"])
-show.say(
-    "At temperature 0, {steady} of {tasks:#task} gave one reply in {repeats} repeats, in batches of {least} to {most}.",
-    steady=greedy["nunique"].eq(1).sum(),
-    tasks=len(greedy),
-    repeats=greedy["size"].min(),
-    least=min(setup["settings"]["repeat_batches"]),
-    most=max(setup["settings"]["repeat_batches"]),
-)
+# %%
+greedy = replies.query("temperature == 0").groupby("task").text.agg(repeats="size", different="nunique")
+greedy
+
+# %%
+steady, tasks, repeats = greedy.different.eq(1).sum(), len(greedy), greedy.repeats.min()
+batches = pd.Series(setup["settings"]["repeat_batches"]).agg(["min", "max"])
+steady, tasks
 
 # %% [markdown]
 # The probe itself was run against the model's own server, once for each of three settings.
 
-# %% label="server"
+# %%
 probes = recordings.probes()
-show.say(
-    "The server was {server:code}, and replies were cut at {tokens:#token}.",
-    server=probes["server"],
-    tokens=probes["max_tokens"],
-)
-
-# %% label="verdicts"
-verdicts = pd.DataFrame(
-    run["result"]
-    | {
-        "temperature": run["settings"]["temperature"],
-        "extra": " with do_sample" if "extra_body" in run["settings"] else "",
-        "calls": len(run["exchanges"]),
-    }
-    for run in probes["runs"].values()
-)
-show.table(
-    verdicts.assign(
-        request=lambda rows: "temperature " + rows["temperature"].map("{:g}".format) + rows["extra"]
-    ),
-    {"Request": "{request}", "Deterministic?": "{deterministic}\n{reason}", "Calls": "{calls}"},
-)
+runs = list(probes["runs"].values())
+verdicts = pd.DataFrame(run["result"] | run["settings"] | {"calls": len(run["exchanges"])} for run in runs)
+verdicts["extra"] = np.where(verdicts.extra_body.notna(), "with do_sample", "")
+verdicts[["temperature", "extra", "deterministic", "reason", "calls"]]

@@ -15,10 +15,12 @@ import numpy as np
 import pandas as pd
 
 import flakebook as fb
-from flakebook.analysis.runs import run_order
+from flakebook.analysis import timeline
 from flakebook.arithmetic import paired
 from flakebook.datasets import real
-from flakebook.display import differences, plots, show
+from flakebook.display import differences, figures, gaps, show
+
+show.briefly()
 
 # %% [markdown]
 # ## One change of prompt
@@ -27,123 +29,116 @@ from flakebook.display import differences, plots, show
 
 # %%
 OLD, NEW = "gpt-4-0613", "gpt-4-0613+cot"
-trials = real.table("cruxeval")
-passes = trials.assign(passed=trials["outcome"] == "passed").pivot_table("passed", "test", "model", "sum")
-passes[[OLD, NEW]].mean() / 10
+trials = real.table("cruxeval").assign(passed=lambda rows: rows.outcome == "passed")
+passes = trials.pivot_table("passed", "test", "model", "sum")[[OLD, NEW]].set_axis(["old", "new"], axis=1)
+means = passes.mean() / 10
+means
 
 # %% [markdown]
-# The mean rose, but not every problem did.
+# The mean rose, but not every problem did. These went from ten passes to none.
 
-# %% label="moved"
-cells = passes.value_counts([OLD, NEW]).reset_index()
-picture, axes = plots.canvas(
-    x="Passes in 10 with the old prompt",
-    y="Passes in 10 with the new",
-    height=3.8,
-    alt="A dot for each pair of counts. Most problems lie in two corners, and some far off the diagonal.",
-)
-colours = np.select(
-    [cells[NEW] > cells[OLD], cells[NEW] < cells[OLD]], [plots.BLUE, plots.ORANGE], plots.GREY
-)
-axes.scatter(cells[OLD], cells[NEW], s=22 * np.sqrt(cells["count"]), c=colours, linewidths=0)
-for old, new, problems in cells[cells[OLD].isin([0, 10]) & cells[NEW].isin([0, 10])].itertuples(index=False):
-    axes.annotate(
-        problems,
-        (old, new),
-        (14 if old else -14, 0),
-        textcoords="offset points",
-        ha="left" if old else "right",
-        va="center",
-    )
-axes.set(xlim=(-1.5, 11.5), ylim=(-0.8, 10.8))
-show.figure(
-    picture,
-    "The pass rate rose from {before:%} to {after:%}, yet {lost:#problem} went from ten passes to none",
-    before=passes[OLD].mean() / 10,
-    after=passes[NEW].mean() / 10,
-    lost=((passes[OLD] == 10) & (passes[NEW] == 0)).sum(),
-)
+# %%
+lost = len(passes.query("old == 10 and new == 0"))
+lost
+
+# %%
+moved = figures.before_and_after(passes)
+moved
+
+# %% [markdown]
+# Pair the sides: take each problem's own change, and average those.
+
+# %%
+change = (passes.new - passes.old) / 10
+fell = (change < 0).sum()
+change.mean(), fell
 
 # %% [markdown]
 # `fb.diff` does that pairing, and asks how much of it chance could explain.
 
-# %% label="result"
-cruxeval = fb.History(trials.assign(run=trials["model"]))
+# %%
+cruxeval = fb.History(trials.assign(run=trials.model))
 result = fb.diff(cruxeval.where(model=OLD), cruxeval.where(model=NEW))
-show.comment(differences.markdown(result, limit=5))
+result.verdict, result.difference, result.low, result.high
 
-# %% label="numbers"
-show.say(
-    "The gain is {gain:.1f} points: {low:.1f} to {high:.1f} on this suite, and {wide_low:.1f} to {wide_high:.1f} on "
-    "tasks like these. {fell} problems lost passes, and {worse} of those are named. "
-    "Two trials disagree {flips:%} of the time.",
-    gain=100 * result.difference,
-    **{name: 100 * getattr(result, name) for name in ("low", "high", "wide_low", "wide_high")},
-    fell=(result.tests["difference"] < 0).sum(),
-    worse=(result.tests["change"] == "worse").sum(),
-    flips=result.flips,
-)
+# %% [markdown]
+# It names only the problems that changed by more than luck.
+
+# %%
+named = result.tests.change.value_counts()
+named
+
+# %% [markdown]
+# This is what `flakebook diff` would print.
+
+# %%
+comment = differences.markdown(result, limit=5)
+print(comment)
 
 # %% [markdown]
 # ## How many trials
 #
-# Decide beforehand. `flips` is how often two trials of one test disagree; change it to suit your suite.
+# Decide beforehand. `FLIPS` is how often two trials of one test disagree; change it to suit your suite.
 
-# %% label="plan"
+# %%
 FLIPS = 0.05
-sizes = pd.DataFrame(
-    {"tests": tests}
-    | {f"d{drop}": paired.trials_needed(tests=tests, drop=drop / 100, flips=FLIPS) for drop in (10, 5, 2)}
-    for tests in (20, 100, 500)
-)
-show.table(sizes, {"Tests": "{tests}", "To see 10 points": "{d10}", "5 points": "{d5}", "2 points": "{d2}"})
+sizes = pd.DataFrame({"tests": [20, 100, 500]})
+for name, drop in {"ten": 0.10, "five": 0.05, "two": 0.02}.items():
+    sizes[name] = [paired.trials_needed(tests=n, drop=drop, flips=FLIPS) for n in sizes.tests]
+sizes
 
 # %% [markdown]
-# Check one of those on the real problems: deal GPT-4's trials to two sides, and spoil a share of one side's passes.
+# Check one of those on the real problems. Two trials disagree twice as often as their variance.
 
-# %% label="power"
-TESTS, DROP, SUITES = 100, 0.05, 400
-table = (
-    trials[trials["model"] == NEW].pivot(index="test", columns="trial", values="outcome") == "passed"
-).to_numpy()
-flips = 2 * table.var(axis=1, ddof=1).mean()
-rng, needed, seen = np.random.default_rng(0), paired.trials_needed(tests=TESTS, drop=DROP, flips=flips), 0
-for _ in range(SUITES):
-    suite = rng.permuted(rng.choice(table, TESTS, replace=False), axis=1)
+# %%
+TESTS, POINTS = 100, 5
+grid = trials.query("model == @NEW").pivot(index="test", columns="trial", values="passed").to_numpy()
+flips = 2 * grid.var(axis=1, ddof=1).mean()
+needed = paired.trials_needed(tests=TESTS, drop=POINTS / 100, flips=flips)
+flips, needed
+
+# %% [markdown]
+# Deal the trials to two sides, spoil some of one side's passes, and see whether the interval shows it.
+
+
+# %%
+def found_once() -> bool:
+    suite = rng.permuted(rng.choice(grid, TESTS, replace=False), axis=1)
     before, after = suite[:, :needed], suite[:, needed : 2 * needed]
-    after = after & (rng.random(after.shape) > DROP / suite.mean())
-    seen += paired.interval(list(zip(before * 1.0, after * 1.0, strict=True)))[1] < 0
-show.say(
-    "The new prompt's trials disagree {flips:%} of the time, so {tests} tests need {needed} trials a side to show a "
-    "fall of {drop:.0f} points. With that many, a planted fall was found {seen:.0%} of the time.",
-    tests=TESTS,
-    needed=needed,
-    drop=100 * DROP,
-    seen=seen / SUITES,
-    flips=flips,
-)
+    after = after & (rng.random(after.shape) > POINTS / 100 / suite.mean())
+    return paired.interval(list(zip(before * 1.0, after * 1.0, strict=True)))[1] < 0
 
-# %% [markdown] report=22
-# ## The last change of model
-#
-# This compares main's runs before and after a job's latest change of model. Whatever else changed between them is in
-# the result too.
 
-# %% label="yours"
-main = history.where(branch=history.main_branch) if history.main_branch else history
-used = main.rows.dropna(subset="model").assign(order=lambda rows: run_order(main, rows))
-spans = used.groupby(["job", "model"], as_index=False)["order"].agg(["min", "max"]).sort_values("min")
-spans["old"] = spans.groupby("job")["model"].shift()
-swaps = spans[spans["min"] > spans.groupby("job")["max"].shift()]
-if swaps.empty:
-    show.say(
-        "No job on main has changed its model. To compare two prompts, models or branches, use `flakebook diff`."
-    )
-else:
-    job, old, new = swaps.iloc[-1][["job", "old", "model"]]
-    show.say("In {job:code}, {new:code} took the place of {old:code}.", job=job, old=old, new=new)
-    try:
-        result = fb.diff(main.where(job=job, model=old), main.where(job=job, model=new))
-        show.comment(differences.markdown(result, limit=5))
-    except fb.InputError as error:
-        show.say("They cannot be compared: {why}.", why=str(error))
+# %%
+rng = np.random.default_rng(0)
+power = np.mean([found_once() for _ in range(400)])
+power
+
+# %% [markdown] tags=["yours"]
+# ## Your last change of model
+
+# %%
+gaps.check(history, "models")
+
+# %% [markdown]
+# Here is each model's pass rate. Those cannot be compared yet, since the models may have run different tests.
+
+# %%
+first = history.attempts.query("attempt == 1 and outcome in ['passed', 'failed']")
+(first.outcome == "passed").groupby(first.model).mean().tail(10)
+
+# %% [markdown]
+# `last_swap` finds the job on main that last gave up one model for another, if any did.
+
+# %%
+swap = timeline.last_swap(history)
+swap
+
+# %% [markdown]
+# Whatever else changed between the two is in the result too. To compare other sides, split the history with `where`.
+
+# %%
+if swap:
+    job, old, new = swap
+    yours = fb.diff(history.where(job=job, model=old), history.where(job=job, model=new))
+    print(differences.markdown(yours, limit=5))

@@ -11,83 +11,89 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import pandas as pd
 
-from flakebook.analysis import ranking
+import flakebook as fb
+from flakebook.advice import backtest
 from flakebook.datasets import planted
-from flakebook.display import plots, show
+from flakebook.display import figures, gaps, show
+
+show.briefly()
 
 # %% [markdown]
 # ## Small counts
 #
-# A raw failure rate puts a test that failed once in two runs far above one that failed forty times in two hundred.
-# Build exactly that history, and rank it.
+# One test has failed once in two runs, and another forty times in two hundred. By the raw rate, the first is far
+# worse.
 
-# %% label="small"
-outcomes = {"test_new": ["failed", "passed"], "test_old": (["failed"] + ["passed"] * 4) * 40}
-rows = [
-    {"run": 200 - len(results) + n, "test": test, "outcome": outcome}
-    for test, results in outcomes.items()
-    for n, outcome in enumerate(results)
-]
-show.table(
-    fb.rank(fb.History(pd.DataFrame(rows).sort_values("run"))),
-    {
-        "Test": "{test:test}",
-        "Failed": "{failures} of {trials}",
-        "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
-        "Reds\nper 100 runs": "{reds_per_100_runs:.1f}",
-    },
-)
+# %%
+old = pd.DataFrame({"run": range(200), "test": "test_old", "outcome": (["failed"] + ["passed"] * 4) * 40})
+new = pd.DataFrame({"run": [198, 199], "test": "test_new", "outcome": ["failed", "passed"]})
+rows = pd.concat([old, new]).sort_values("run")
+counts = (rows.outcome == "failed").groupby(rows.test).agg(reds="sum", runs="size")
+counts.reds / counts.runs
+
+# %% [markdown]
+# Add ten imagined green runs to each. That hardly moves a long record, and shrinks a short one.
+
+# %%
+score = 100 * counts.reds / (counts.runs + 10)
+score
+
+# %% [markdown]
+# `fb.rank` does that, and also forgives a new test its first red.
+
+# %%
+small = fb.rank(fb.History(rows))
+small[["test", "status", "fail_rate", "reds_per_100_runs"]]
 
 # %% [markdown]
 # ## How often the status is right
 #
 # `planted` simulates histories in which every test's story is known. These seeds played no part in tuning `rank`.
 
-# %% label="accuracy"
-SEEDS = range(2000, 2010)
-marks = pd.concat(planted.accuracy(runs, SEEDS).assign(runs=runs) for runs in (30, 100, 500))
-marks["share"] = marks["right"] / marks["total"]
-ours = marks[marks["method"] == "flakebook"]
-by_runs = ours.pivot_table("share", "class", "runs", sort=False).add_prefix("at_").reset_index()
-show.table(
-    by_runs,
-    {"Planted": "{class}", "30 runs": "{at_30:%}", "100 runs": "{at_100:%}", "500 runs": "{at_500:%}"},
-)
+# %%
+marks = pd.concat(planted.accuracy(runs, range(2000, 2010)).assign(runs=runs) for runs in (30, 100, 500))
+marks["share"] = marks.right / marks.total
+ours = marks.query("method == 'flakebook'")
+accuracy = ours.pivot_table("share", "class", "runs", sort=False).add_prefix("runs_")
+accuracy
 
-# %% label="coverage"
-coverage = ours.groupby("runs")["coverage"].mean()
-show.say(
-    "With {each} tests of each kind, the 95% interval held the true rate for {long:%} of tests at 500 runs, "
-    "{medium:%} at 100 and {short:%} at 30. For steady flakes alone, it held for {steady:%}.",
-    steady=ours.loc[ours["class"] == "steady flake", "coverage"].mean(),
-    each=ours["total"].min(),
-    long=coverage[500],
-    medium=coverage[100],
-    short=coverage[30],
-)
+# %% [markdown]
+# How often does the 95% interval hold the true rate? A missed change mixes two rates, so it does best on steady
+# flakes.
+
+# %%
+coverage = ours.groupby("runs").coverage.mean()
+steady = ours[ours["class"] == "steady flake"].coverage.mean()
+steady, coverage.to_dict()
 
 # %% [markdown]
 # The two usual methods get the same histories, at 500 runs.
 
-# %% label="rivals"
-rivals = marks[marks["runs"] == 500].pivot_table("share", "class", "method", sort=False)
-picture = plots.bars(
-    rivals,
-    x="Tests judged rightly, in 500 runs",
-    alt="For six kinds of planted test, the share that flakebook, the raw rate and the flip rate judge rightly.",
-)
-show.figure(
-    picture,
-    "On simulated histories, the raw rate calls {healed:%} of healed tests flaky or broken",
-    healed=1 - rivals.loc["healed", "raw rate"],
-)
+# %%
+rivals = marks.query("runs == 500").pivot_table("share", "class", "method", sort=False)
+healed_wrongly = 1 - rivals.loc["healed", "raw rate"]
+compared = figures.rivals(rivals)
+compared
+
+# %% [markdown] tags=["yours"]
+# ## What to fix first in your history
+
+# %%
+gaps.check(history, "runs", "failures")
 
 # %% [markdown]
-# ## The plain count
-#
-# The runs that each test turned red, with nothing left out.
+# Count the runs that each test turned red, with nothing left out.
 
-# %% label="query"
+# %%
+attempts = history.attempts
+red = attempts[attempts.blocking & attempts.verdict.isin(["failed", "error"])]
+reds = red.groupby("test").run.nunique()
+(100 * reds / attempts.groupby("test").run.nunique()).dropna().nlargest(5)
+
+# %% [markdown]
+# The same in SQL:
+
+# %%
 QUERY = """\
 select test,
        100 * count(distinct case when blocking
@@ -97,84 +103,40 @@ select test,
 from attempts
 group by test
 order by reds_per_100_runs desc, test"""
-show.code(QUERY, "sql")
+history.sql(QUERY).head()
+
+# %% [markdown]
+# That averages a test's good months with its bad ones. `fb.rank` counts only the runs since it last changed, and
+# leaves out incidents.
 
 # %%
-show.table(history.sql(QUERY), {"Test": "{test:test}", "Reds": "{reds_per_100_runs:.1f}"}, limit=5)
-
-# %% [markdown] report=5
-# ## What to fix first
-#
-# Tests are ordered by the red builds that they cause. Waste is the failed attempts and their time, which retries keep
-# out of sight. All three are per 100 runs, counted since the test last changed, with ten imagined green runs added so
-# that a short record cannot top the list.
-
-# %% label="ranked"
 ranked = fb.rank(history, by_job="auto")
 trouble = ranked.query("failures > 0 and status != 'retired'")
-if trouble.empty:
-    show.say("No test has a failure to rank. {why}", why=ranking.why_none_flake(history))
-else:
-    show.table(
-        trouble.assign(status=trouble["status"].str.replace("_", " ")),
-        {
-            "Test\nand its window": "{label:test}\n{window}",
-            "Flake rate\nand status": "{fail_rate:%}\n{status}",
-            "Reds": "{reds_per_100_runs:.1f}",
-            "Wasted attempts": "{wasted_attempts_per_100_runs:.0f}",
-            "Wasted minutes": "{wasted_minutes_per_100_runs:.1f}",
-        },
-        limit=10,
-    )
+trouble[["label", "status", "window", "reds_per_100_runs"]].head(10)
 
-# %% label="left_out"
-show.say(
-    "In the runs that they cover, these figures leave out {incidents:#failure} in incidents, and {branches} "
-    "on branches that simply broke a test.",
-    incidents=ranked["incident_failures"].sum(),
-    branches=ranked["branch_failures"].sum(),
-)
+# %%
+left_out = ranked[["incident_failures", "branch_failures"]].sum()
+left_out
 
 # %% [markdown]
-# ### Tests that changed
-#
-# These are all the changes, latest first. The date and commit are those of the first run after each. The true
-# cause may be days away.
+# These are the changes that it found, latest first. The date is that of the first run after each, and the true cause
+# may be days away.
 
-# %% label="changes"
-changed = fb.changes(history).iloc[::-1]
-if changed.empty:
-    show.say("No test's failure rate changed by more than chance explains.")
-else:
-    when = "{started_at}" if changed["started_at"].notna().all() else "run {run}"
-    show.table(
-        changed,
-        {
-            "Test": "{label:test}",
-            "From": when + "\n{commit:commit}",
-            "Failed before": "{before:%}",
-            "After\nto its next change": "{after:%}\n{runs:#run} on main",
-        },
-    )
+# %%
+changes = fb.changes(history).iloc[::-1]
+changes[["label", "started_at", "before", "after"]].head(10)
 
 # %% [markdown]
-# ### Many tests at once
-#
 # A small rise in every test can be plain in the sum, though no one test shows it.
 
-# %% label="shifts"
-shifts = fb.shifts(history).iloc[::-1]
-if shifts.empty:
-    show.say("There is no moment at which many tests changed together.")
-else:
-    when = "{started_at}" if shifts["started_at"].notna().all() else "run {run}"
-    show.table(
-        shifts,
-        {
-            "From": when,
-            "Tests": "{tests}",
-            "Failed before": "{before:%}",
-            "After": "{after:%}",
-            "New model": "{new_model:code}",
-        },
-    )
+# %%
+fb.shifts(history)[["started_at", "tests", "before", "after", "new_model"]].tail(10)
+
+# %% [markdown]
+# ### Would advice from the past have helped?
+#
+# The report scores its plan on builds that it has seen. This is the harder test: choose retries, votes and
+# quarantines from the first two thirds of the runs alone, and score them on the rest. Fixes earn nothing here.
+
+# %%
+backtest.backtest(history).totals if history.attempts.run.nunique() >= backtest.MIN_RUNS else None

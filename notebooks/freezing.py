@@ -14,179 +14,118 @@ import pandas as pd
 from flakebook.advice import freezing
 from flakebook.arithmetic import rates, voting
 from flakebook.datasets import recordings
-from flakebook.display import plots, show
+from flakebook.display import figures, gaps, show
+
+show.briefly()
 
 # %% [markdown]
 # ## One capture is one draw
 #
 # These are replies from a real, small model. Each task has a contract, written here as a pattern that the reply must
-# match. The share that breaks it is the chance that a single unchecked capture freezes such a reply.
+# match.
 
-# %% label="contracts"
+# %%
 CONTRACTS = {
     "classify": r"(?is)(?!.*(?:shipping|account)).*billing",
     "extract": r'(?s)(?=.*"order": 4417\b)(?=.*"item": "[^"]*kettle)(?=.*"price": 35(?:\.0+)?\s*[,}]).*\}',
     "cite": r"(?s)(?!.*\[S(?!2\]))(?=.*\b(?:5|five) days).*\[S2\]",
     "tool": r'(?s)(?=.*"tool": "refund_order").*"arguments": \{"order": 4417\}',
 }
-replies = recordings.replies().query("task in @CONTRACTS and case == 'original' and temperature > 0")
-replies["broke"] = replies.groupby("task")["text"].transform(
-    lambda text: ~text.str.match(CONTRACTS[text.name])
-)
-broke = replies.groupby(["prompt", "task"])["broke"].agg(["sum", "size", "mean"])
-good, regressed = broke.loc["good"], broke.loc["regressed"]
-show.say(
-    "{model} answered each prompt {samples} times at temperature {temperature}. With the good prompts, {least:%} to "
-    "{most:%} of replies broke their contract, and {refund:%} for the refund ticket.",
-    model=recordings.setup()["model"].split("/")[-1],
-    samples=good["size"].min(),
-    temperature=replies["temperature"].max(),
-    least=good["mean"].min(),
-    most=good["mean"].max(),
-    refund=good.loc["classify", "mean"],
-)
+model = recordings.setup()["model"].split("/")[-1]
+model
 
-# %% label="capture"
-low, high = rates.interval(failures=good["sum"], trials=good["size"])
-picture = plots.intervals(
-    good.index,
-    good[["mean"]].assign(low=low, high=high),
-    against=regressed["mean"],
-    legend=("good prompt, with 95% interval", "after a bad edit"),
-    x="Replies that break the contract",
-    alt="For each task, how often a real model's reply breaks its contract, before and after a bad prompt edit.",
-)
-show.figure(
-    picture,
-    "Even with a good prompt, up to {most:%} of single captures break the contract",
-    most=good["mean"].max(),
-)
+# %% [markdown]
+# The share that breaks the contract is the chance that one unchecked capture freezes such a reply. Each task has a
+# good prompt, and one after a bad edit.
+
+# %%
+replies = recordings.replies().query("task in @CONTRACTS and case == 'original' and temperature > 0")
+replies["broke"] = replies.groupby("task").text.transform(lambda text: ~text.str.match(CONTRACTS[text.name]))
+broke = replies.pivot_table("broke", "task", "prompt")
+broke
+
+# %%
+samples, worst = len(replies.query("prompt == 'good' and task == 'classify'")), broke.good.max()
+broke["low"], broke["high"] = rates.interval(failures=broke.good * samples, trials=samples)
+capture = figures.contracts(broke)
+capture
 
 # %% [markdown]
 # ## What a refresh lets through
 #
-# A changed prompt forces a new capture. But whoever refreshes can draw again until the contract passes, and then the
-# frozen suite is green with a worse prompt. Take the edit that did the most harm short of breaking every reply.
+# A changed prompt forces a new capture. Take the edit that did the most harm short of breaking every reply.
 
-# %% label="refresh"
+# %%
+task = (broke.regressed - broke.good).where(broke.regressed < 1).idxmax()
+edit = broke.loc[task, ["good", "regressed"]]
+edit
+
+# %% [markdown]
+# Whoever refreshes can draw again until the contract passes. Then the frozen suite is green with a worse prompt.
+
+# %%
 TRIES = 3
-task = (regressed["mean"] - good["mean"]).where(regressed["mean"] < 1).idxmax()
-after = regressed.loc[task, "mean"]
-show.say(
-    "In the {task} task, the edit took contract failures from {before:%} to {after:%}. Yet {tries} captures find "
-    "one that passes {certified:%} of the time.",
-    task=task,
-    before=good.loc[task, "mean"],
-    after=after,
-    tries=TRIES,
-    certified=1 - after**TRIES,
-)
+certified = 1 - edit.regressed**TRIES
+certified
 
 # %% [markdown]
 # ## The nightly check
 #
-# Comparing one fresh reply with the stored text raises an alarm whenever the wording differs. Count how
-# often two good-prompt replies that both meet the contract differ all the same.
+# Comparing a fresh reply with the stored text raises an alarm whenever the wording differs. Of the pairs of good
+# replies to the refund ticket, how many differ?
 
-# %% label="wording"
-counts = replies.query("prompt == 'good' and not broke").groupby("task")["text"].value_counts()
-kept = counts.groupby("task").sum()
-differ = 1 - (counts * (counts - 1)).groupby("task").sum() / (kept * (kept - 1))
-show.say(
-    "Two replies that both meet the contract differ in their text {least:%} to {most:%} of the time, by task, and "
-    "{refund:%} for the refund ticket.",
-    least=differ.min(),
-    most=differ.max(),
-    refund=differ["classify"],
-)
+# %%
+wordings = replies.query("task == 'classify' and prompt == 'good' and not broke").text.value_counts()
+differ = 1 - (wordings * (wordings - 1)).sum() / (wordings.sum() * (wordings.sum() - 1))
+differ
 
 # %% [markdown]
 # So hold fresh replies to the contract instead, and let a vote allow for chance. Put in your own test's rates.
 
-# %% label="vote"
+# %%
 HEALTHY, DRIFTED = 0.9, 0.5
 vote = voting.design(healthy_pass=HEALTHY, broken_pass=DRIFTED, false_alarm=0.01, miss=0.05)
-show.say(
-    "To tell a pass rate of {healthy:%} from {drifted:%}, require {k} of {n}. That takes {calls:.0f} calls a night.",
-    healthy=HEALTHY,
-    drifted=DRIFTED,
-    k=vote.k,
-    n=vote.n,
-    calls=vote.healthy_calls,
-)
+vote.k, vote.n
 
-# %% label="nightly"
-nightly = pd.DataFrame(
-    {
-        "rule": rule,
-        "alarms": 365 * (1 - voting.pass_chance(k=k, n=n, pass_rate=HEALTHY)),
-        "caught": 1 - voting.pass_chance(k=k, n=n, pass_rate=DRIFTED),
-        "calls": voting.expected_calls(k=k, n=n, pass_rate=HEALTHY),
-    }
-    for rule, k, n in [("One draw", 1, 1), ("3 of 5", 3, 5), (f"{vote.k} of {vote.n}", vote.k, vote.n)]
-)
-show.table(
-    nightly,
-    {
-        "Nightly rule": "{rule}",
-        "False alarms a year": "{alarms:.1f}",
-        "Drift caught on night one": "{caught:%}",
-        "Calls a night": "{calls:.1f}",
-    },
-)
+# %%
+sizes = [(1, 1), (3, 5), (vote.k, vote.n)]
+nightly = pd.DataFrame(sizes, columns=["k", "n"])
+nightly["alarms_a_year"] = [365 * (1 - voting.pass_chance(k=k, n=n, pass_rate=HEALTHY)) for k, n in sizes]
+nightly["caught"] = [1 - voting.pass_chance(k=k, n=n, pass_rate=DRIFTED) for k, n in sizes]
+nightly["calls"] = [voting.expected_calls(k=k, n=n, pass_rate=HEALTHY) for k, n in sizes]
+nightly
 
-# %% [markdown] report=85
-# ## Which tests would repay freezing
-#
-# A frozen test reads a stored answer, so chance and outages cannot fail it, and it makes no call. The savings are upper
-# limits: they count one call for each attempt, and put all of a test's time and red runs down to the model. Freeze a
-# test only if it is there to check your code. If it is there to check the model, keep a live copy that runs nightly.
+# %% [markdown] tags=["yours"]
+# ## Which of your tests would repay freezing
 
-# %% label="saved"
+# %%
+gaps.check(history, "runs", "models", "durations")
+
+# %% [markdown]
+# A frozen test makes no call. At one call an attempt, this is the most that each test under a named model could save.
+
+# %%
+live = history.attempts.query("model.notna() and outcome in ['passed', 'failed', 'error']")
+calls = live.groupby("test").size()
+calls.nlargest(5)
+
+# %% [markdown]
+# `candidates` adds the red runs and the minutes. Its `advice` is `freeze`, or the reason not to: a stored answer
+# would hide a real change. Freeze a test only if it is there to check your code.
+
+# %%
 found = freezing.candidates(history)
-freeze, keep = found[found["advice"] == "freeze"], found[found["advice"] != "freeze"]
-if found.empty:
-    show.say(
-        "Nothing here shows which tests call a model: no test that ran names one, or failed in a way that suggests "
-        "one. Give `model` in the `run.json` of the job that calls it."
-    )
-elif freeze.empty:
-    show.say("This history gives no grounds to freeze any test.")
-else:
-    red, left = freezing.red_runs(history, frozen=freeze["test"])
-    timed = freeze["minutes"].notna().any()
-    show.say(
-        "Freezing {tests:#test} would have saved up to {calls:#call}"
-        + (" and {minutes:#minute} of test time. " if timed else ". The reports give no durations. ")
-        + ("Of {red:#red run}, {green} would have been green." if red else "No run was red."),
-        tests=len(freeze),
-        calls=freeze["calls"].sum(),
-        minutes=freeze["minutes"].sum(),
-        red=red,
-        green=red - left,
-    )
-if not found.empty and history.rows["model"].isna().all():
-    show.say(
-        "The history names no model, so these are the tests that have failed. Ignore any that calls none."
-    )
+freeze, keep = found.query("advice == 'freeze'"), found.query("advice != 'freeze'")
+found[["test", "advice", "reds", "calls", "minutes"]].head(10)
 
-# %% label="freeze"
-if not freeze.empty:
-    columns = {
-        "Test": "{test:test}",
-        "Flake rate": "{fail_rate:%}\n{window}",
-        "Red runs": "{reds}",
-        "Calls": "{calls}",
-    }
-    show.table(freeze, columns | ({"Minutes": "{minutes}"} if timed else {}), limit=6)
+# %%
+saved = freeze.assign(tests=1)[["tests", "calls", "minutes"]].sum()
+saved
 
-# %% label="keep"
-if not keep.empty:
-    show.say(
-        "Keep {tests:#test} live. A stored answer would hide a real change, and a test that never passes or has "
-        "hardly run has no answer to trust.",
-        tests=len(keep),
-    )
-    show.table(
-        keep, {"Test": "{test:test}", "Why not": "{advice}", "Flake rate": "{fail_rate:%}\n{window}"}, limit=8
-    )
+# %% [markdown]
+# A run turns green only if every test that blocked it is frozen.
+
+# %%
+red, still_red = freezing.red_runs(history, frozen=freeze.test)
+greened = red - still_red
+red, greened

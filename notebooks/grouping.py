@@ -12,176 +12,152 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 # %%
 import pandas as pd
 
+import flakebook as fb
 from flakebook.analysis import causes, incidents, runs
-from flakebook.datasets import known_failures
-from flakebook.display import plots, show
+from flakebook.datasets import known_failures, samples
+from flakebook.display import figures, gaps, show
+
+show.briefly()
 
 # %% [markdown]
 # ## What a signature keeps
 #
 # These failures were raised by real SDKs, validators and assertions under pytest and Vitest. The provider was
-# scripted and the replies invented, so the cause of each is known.
+# scripted and the replies invented, so the cause of each is known. There are far more messages than causes.
 
-# %% label="examples"
+# %%
 known = known_failures.failures()
-known["signature"] = fb.signatures(known["message"])
-chosen = ["wrong queue, pytest", "rate limit", "quota", "model lacks id, pytest"]
-examples = known.query("runner == 'pytest'").drop_duplicates("cause").set_index("cause").loc[chosen]
-examples["start"] = examples["message"].str.split().str.join(" ").str[:90] + "…"
-show.table(examples, {"Signature\nand a message that has it": "{signature:code}\n{start}"})
+sizes = pd.Series(
+    {"failures": len(known), "messages": known.message.nunique(), "causes": known.cause.nunique()}
+)
+sizes
 
 # %% [markdown]
+# A first try: drop the digits. That is not nearly enough.
+
+# %%
+no_digits = known.message.str.replace(r"\d+", "", regex=True)
+no_digits.nunique()
+
+# %% [markdown]
+# `fb.signatures` also drops ids, paths and whatever the model said.
+
+# %%
+known["signature"] = fb.signatures(known.message)
+known.signature.nunique()
+
+# %%
+CHOSEN = ["wrong queue, pytest", "rate limit", "quota", "model lacks id, pytest"]
+examples = known.query("runner == 'pytest'").drop_duplicates("cause").set_index("cause").loc[CHOSEN]
+examples["start"] = examples.message.str.split().str.join(" ").str[:90]
+examples[["signature", "start"]]
+
+# %% [markdown]
+# ## How well it groups
+#
 # Take every pair of failures. Precision is the share of pairs grouped together that have one cause. Recall is the
-# share of pairs with one cause that are grouped together. The built-in rules were adjusted against this set, so
-# expect lower figures on your own messages.
+# share of pairs with one cause that are grouped together.
 
-# %% label="accuracy"
+# %%
+pairs = known.reset_index().merge(known.reset_index(), how="cross").query("index_x < index_y")
+together, alike = pairs.signature_x == pairs.signature_y, pairs.cause_x == pairs.cause_y
+precision, recall = alike[together].mean(), together[alike].mean()
+precision, recall
+
+# %% [markdown]
+# `pairwise` does that for any grouping. The built-in rules were adjusted against this set, so expect lower figures on
+# your own messages.
+
+# %%
+kind = known.message.str.extract(r"^([\w.]*)")[0]
 ways = {
-    "Whole message": known["message"],
-    "Digits removed": known["message"].str.replace(r"\d+", "", regex=True),
-    "Exception type": known["message"].str.extract(r"^([\w.]*)")[0],
-    "Signature": known["signature"],
+    "Whole message": known.message,
+    "Digits removed": no_digits,
+    "Exception type": kind,
+    "Signature": known.signature,
 }
-scores = pd.DataFrame(
-    {"way": way} | known_failures.pairwise(groups=groups, causes=known["cause"])
-    for way, groups in ways.items()
-)
-show.table(
-    scores,
-    {"Grouped by": "{way}", "Groups": "{groups}", "Precision": "{precision:%}", "Recall": "{recall:%}"},
-)
-
-# %% label="known"
-show.say("The set holds {n:#failure} with {causes:#cause}.", n=len(known), causes=known["cause"].nunique())
+accuracy = pd.DataFrame(
+    {way: known_failures.pairwise(groups=ways[way], causes=known.cause) for way in ways}
+).T
+accuracy
 
 # %% [markdown]
 # The simulated sample is a second check: its messages are worded separately, and its causes are planted too.
 
-# %% label="second"
-from flakebook.datasets.samples import truth
+# %%
+planted = pd.Series({row: cause for cause, rows in samples.truth()["causes"].items() for row in rows})
+signed = fb.signatures(fb.sample().attempts.message[planted.index])
+second = {"failures": len(planted), **known_failures.pairwise(groups=signed, causes=planted)}
+second
 
-planted = pd.Series({row: cause for cause, rows in truth()["causes"].items() for row in rows})
-show.say(
-    "On the simulated sample's {n:#failure}, precision is {precision:%} and recall {recall:%}.",
-    n=len(planted),
-    **known_failures.pairwise(
-        groups=fb.signatures(fb.sample().rows["message"][planted.index]), causes=planted
-    ),
+# %% [markdown] tags=["yours"]
+# ## Your incidents
+
+# %%
+gaps.check(history, "failures", "messages")
+
+# %% [markdown]
+# Sign each failure, and count the tests that one signature hit in one run. An incident is at the top of this list.
+
+# %%
+failed = history.attempts.query("outcome in ['failed', 'error']")
+failed["signature"] = fb.signatures(failed.message)
+failed.groupby(["run", "signature"]).test.nunique().nlargest(5)
+
+# %% [markdown]
+# `fb.incidents` asks whether each such burst is more than usual, and joins those that lie close together.
+
+# %%
+found = fb.incidents(history).sort_values("failures", ascending=False)
+found[["signature", "start", "runs", "tests", "failures"]].head(10)
+
+# %% [markdown]
+# Every flake rate leaves their failures out. This many first attempts go, and this share of all that failed.
+
+# %%
+left_out = found.first_failures.sum()
+share = left_out / max((failed.attempt == 1).sum(), 1)
+left_out, share
+
+# %% [markdown]
+# Mark each failure as inside an incident or not, and place it in time.
+
+# %%
+marked = incidents.signed_failures(history)
+marked = marked.assign(
+    order=runs.run_order(history, marked), inside=marked.index.isin(incidents.incident_rows(history).index)
 )
-
-# %% [markdown] report=25
-# ## Incidents
-#
-# An incident is a burst of one provider error across tests, or a run or two in which most of a job failed. Its
-# failures say nothing about those tests, so every flake rate leaves them out.
-# A missing key counts too: it usually marks a pull request from a fork.
-
-# %% label="left_out"
-found = fb.incidents(history)
-failures = incidents.signed_failures(history)
-if not found.empty:
-    show.say(
-        "This history holds {n:#incident}. Flake rates leave out {left:#failed first attempt} for that reason, "
-        "{share:%} of all that failed.",
-        n=len(found),
-        left=found["first_failures"].sum(),
-        share=found["first_failures"].sum() / max((failures["attempt"] == 1).sum(), 1),
-    )
-elif failures.empty:
-    show.say("Nothing failed in this history, so there are no incidents.")
-else:
-    show.say("No incident was found, so no failure is left out of a flake rate for that reason.")
-
-# %% label="incidents"
-if not found.empty:
-    began = "{start:time}" if found["start"].notna().all() else "run {first_run}"
-    show.table(
-        found.sort_values("failures", ascending=False).assign(
-            what=found["signature"].str.removeprefix("provider: ")
-        ),
-        {
-            "Incident\nand when it began": "{what}\n" + began,
-            "Runs": "{runs}",
-            "Tests": "{tests}",
-            "Failed attempts": "{failures}",
-        },
-    )
-
-# %% label="timeline"
-order = runs.runs(history)["order"]
-if not found.empty and len(order) > 1:
-    inside = failures.index.isin(incidents.incident_rows(history).index)
-    placed = failures.assign(order=runs.run_order(history, failures))
-    picture, axes = plots.canvas(
-        x="Run, oldest first",
-        y="Tests with a failure",
-        alt="Failing tests in each run. Crosses mark failures in incidents, and dots mark all others.",
-    )
-    for name, rows, marker, size, colour in [
-        ("other failures", placed[~inside], ".", 3, plots.BLUE),
-        ("in an incident", placed[inside], "x", 5, plots.ORANGE),
-    ]:
-        counts = rows.groupby("order")["test"].nunique()
-        counts = counts.iloc[:: len(counts) // 1000 + 1]  # a long history is thinned, to keep the page light
-        axes.plot(counts.index + 1, counts, marker, markersize=size, color=colour, label=name)
-    axes.set_ylim(bottom=0)
-    picture.legend(loc="outside upper center", ncols=2, frameon=False)
-    show.figure(
-        picture,
-        "Incidents touched {hit} of {n:#run}, and caused {share:%} of failed attempts",
-        hit=placed.loc[inside, "order"].nunique(),
-        n=len(order),
-        share=inside.mean(),
-    )
+touched, every_run, inside = (
+    marked.order[marked.inside].nunique(),
+    len(runs.runs(history)),
+    marked.inside.mean(),
+)
+timeline = figures.failures_by_run(marked.groupby(["inside", "order"]).test.nunique())
+timeline
 
 # %% [markdown]
-# ## Failures by cause
+# ## Your failures by cause
 #
-# A signature is a failure's message without the parts that change each time. These are the commonest among the
-# failures that flake rates count. A test with two recurring signatures has two problems, each needing its own fix.
+# Count the first attempts that failed, by test and signature.
 
-# %% label="count"
-RULES = []  # your own, such as [(r"psycopg\.OperationalError", "database is down")]
+# %%
+by_hand = failed.query("attempt == 1").groupby(["test", "signature"]).size()
+by_hand.nlargest(5)
+
+# %% [markdown]
+# `by_test` leaves out incidents, and takes rules of your own, such as `[(r"psycopg\.OperationalError", "database is
+# down")]`.
+
+# %%
+RULES = []
 split = causes.by_test(history, RULES)
-if split.empty:
-    show.say("No failures are left to group.")
-elif failures["message"].isna().all():
-    split = split.iloc[:0]
-    show.say("These reports hold no failure messages. Collect JUnit XML, which has them, to see causes.")
-else:
-    show.say(
-        "Flake rates count {n:#failure}, with {signatures:#signature}. Tests with more than one problem: {tests}.",
-        n=split["failures"].sum(),
-        signatures=split["signature"].nunique(),
-        tests=split.loc[split["problems"] > 1, "test"].nunique(),
-    )
-
-# %% label="commonest"
-if not split.empty:
-    commonest = split.groupby("signature", sort=False).agg(
-        failures=("failures", "sum"), tests=("test", "size"), test=("test", "first")
-    )
-    show.table(
-        commonest.sort_values("failures", ascending=False).reset_index(),
-        {
-            "Signature\nand the test it hits most": "{signature:code}\n{test:code}",
-            "Failures": "{failures}",
-            "Tests": "{tests}",
-        },
-        limit=6,
-    )
+commonest = causes.by_signature(split)
+counted, signatures = commonest.failures.sum(), len(commonest)
+commonest.head(6)
 
 # %% [markdown]
-# These tests have more than one recurring signature:
+# A test with two recurring signatures has two problems, each needing its own fix.
 
-# %% label="two"
+# %%
 several = split.query("recurs and problems > 1").sort_values("test", kind="stable")
-if not several.empty:
-    show.table(
-        several,
-        {
-            "Signature\nand its test": "{signature:code}\n{test:code}",
-            "Failures": "{failures}",
-            "Last seen": "{last_at}" if several["last_at"].notna().all() else "run {last_run}",
-        },
-    )
+several[["test", "signature", "failures"]].head(10)

@@ -13,180 +13,169 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 import numpy as np
 import pandas as pd
 
-import flakebook as fb
 from flakebook.analysis import judges
 from flakebook.arithmetic import judging, rates
 from flakebook.datasets import labelled, real
-from flakebook.display import plots, show
+from flakebook.display import figures, gaps, show
+
+show.briefly()
 
 # %% [markdown]
 # ## Whose noise is it?
 #
-# A small recorded model graded each of its own answers ten times, from 1 to 5. Take 3 or more as a pass. Two verdicts on
-# one answer can differ only because of the judge.
+# A small recorded model graded each of its own answers ten times, from 1 to 5. Take 3 or more as a pass.
 
 # %%
 grades = labelled.grades([answer["replies"] for answer in labelled.judge()["answers"]])
 verdicts = (grades >= 3).astype(float).where(grades.notna())
-both = verdicts[[0, 1]].dropna()
-(both[0] != both[1]).mean()
+answers = len(verdicts)
+verdicts.head()
 
 # %% [markdown]
-# `judging.noise` uses every pair of verdicts, and sets that beside verdicts on two different answers.
+# Two verdicts on one answer can differ only because of the judge. Two draws disagree twice as often as their
+# variance.
 
-# %% label="noise"
+# %%
+same_answer = 2 * verdicts.var(axis=1).mean()
+same_answer
+
+# %% [markdown]
+# `judging.noise` sets that beside verdicts on two different answers. The ratio is the judge's share of the flips.
+
+# %%
 noise = judging.noise([row.dropna() for _, row in verdicts.iterrows()])
-show.say(
-    "Over {answers} answers, two verdicts on the same answer disagree {same_answer:.0%} of the time, and verdicts on "
-    "two answers {two_answers:.0%}. So {share:.0%} of the flips are the judge's.",
-    answers=len(verdicts),
-    **noise._asdict(),
-    share=noise.judge_share,
-)
+noise.same_answer, noise.two_answers, noise.judge_share
 
-# %% label="times"
-times = pd.DataFrame(
-    {"share": share}
-    | {
-        name: judging.best_times(judge_share=share, judge_cost=cost)
-        for name, cost in {"same": 1, "cheap": 0.1}.items()
-    }
-    for share in (0.1, 0.5, 0.9)
-)
-show.table(
-    times,
-    {
-        "The judge's share of flips": "{share:%}",
-        "Verdicts on each answer\nif one costs as much as an answer": "{same}",
-        "Verdicts on each answer\nif one costs a tenth": "{cheap}",
-    },
-)
+# %% [markdown]
+# That share says how many verdicts to ask for on each answer. It depends on what a verdict costs, in answers.
+
+# %%
+times = pd.DataFrame({"share": [0.1, 0.5, 0.9]})
+times["same"] = [judging.best_times(judge_share=share, judge_cost=1) for share in times.share]
+times["cheap"] = [judging.best_times(judge_share=share, judge_cost=0.1) for share in times.share]
+times
 
 # %% [markdown]
 # ## What order and voting cure
 #
-# The [LLMBar](https://github.com/princeton-nlp/LLMBar) authors labelled the better of two outputs in 419 pairs, and had
-# six models choose, in both orders.
+# The [LLMBar](https://github.com/princeton-nlp/LLMBar) authors labelled the better of two outputs in 419 pairs, and
+# had six models choose, in both orders. No verdict is not a right one.
 
-# %% label="order"
-choices = real.table("llmbar").query("strategy == 'Vanilla'").astype({"judge": str})
-picks = choices[["choice_original", "choice_swapped"]].fillna(0)  # no verdict is not a right one
-right = picks.eq(choices["gold"], axis=0)
-kinds = np.select(
-    [right.all(axis=1), picks["choice_original"] != picks["choice_swapped"]],
-    ["right", "changes with the order"],
-    "wrong in both orders",
+# %%
+ORDERS = ["choice_original", "choice_swapped"]
+choices = (
+    real.table("llmbar")
+    .query("strategy == 'Vanilla'")
+    .astype({"judge": str})
+    .fillna(dict.fromkeys(ORDERS, 0))
 )
-counts = pd.crosstab(choices["judge"], kinds).sort_values("right", ascending=False)
-picture = plots.bars(
-    counts.drop(columns="right").div(counts.sum(axis=1), axis=0),
-    x="Share of pairs",
-    alt="For six judges, how often the choice changes with the order, and how often it is wrong both ways.",
-)
-show.figure(
-    picture,
-    "Of {pairs} pairs, GPT-4 changes its choice with the order on {changes}, and is wrong both ways on {wrong}",
-    pairs=counts.loc["GPT-4"].sum(),
-    changes=counts.loc["GPT-4", "changes with the order"],
-    wrong=counts.loc["GPT-4", "wrong in both orders"],
-)
+changes = choices.choice_original != choices.choice_swapped
+kind = np.select([changes, choices.choice_original == choices.gold], ["changes", "right"], "wrong")
+counts = pd.crosstab(choices.judge, kind, colnames=["kind"]).sort_values("right", ascending=False)
+counts
+
+# %%
+pairs = counts.loc["GPT-4"].sum()
+order = figures.judges(counts / pairs)
+order
 
 # %% [markdown]
-# Now vote. Each row adds verdicts, and takes the majority; a tie is undecided.
+# Now vote. A right verdict adds one to a pair's lead, and a wrong one takes one away.
 
-# %% label="votes"
+# %%
 ballots = (
-    real.table("llmbar")
-    .melt(["judge", "strategy", "instance", "gold"], list(picks), "order", "choice")
-    .dropna()
+    real.table("llmbar").melt(["judge", "strategy", "instance", "gold"], ORDERS, "order", "choice").dropna()
 )
-ballots["lead"] = np.where(ballots["choice"] == ballots["gold"], 1, -1)
-voters = {
+ballots["lead"] = np.where(ballots.choice == ballots.gold, 1, -1)
+ballots.lead.value_counts()
+
+# %%
+VOTERS = {
     "GPT-4, once": "judge == 'GPT-4' and strategy == 'Vanilla' and order == 'choice_original'",
     "GPT-4, in both orders": "judge == 'GPT-4' and strategy == 'Vanilla'",
     "GPT-4, in both orders with five prompts": "judge == 'GPT-4'",
     "all six judges, in both orders": "strategy == 'Vanilla'",
 }
-leads = {
-    who: ballots.query(which).groupby("instance", observed=False)["lead"].sum()
-    for who, which in voters.items()
-}
-votes = pd.DataFrame(
-    {"who": who, "right": (lead > 0).sum(), "tied": (lead == 0).sum(), "wrong": (lead < 0).sum()}
-    for who, lead in leads.items()
+leads = pd.DataFrame(
+    {who: ballots.query(VOTERS[who]).groupby("instance", observed=False).lead.sum() for who in VOTERS}
 )
-show.table(votes, {"Verdicts": "{who}", "Right": "{right}", "Undecided": "{tied}", "Wrong": "{wrong}"})
+votes = pd.DataFrame({"right": (leads > 0).sum(), "tied": (leads == 0).sum(), "wrong": (leads < 0).sum()})
+votes
 
 # %% [markdown]
 # ## Correct the pass rate
 #
 # Take output 1 as the answer under test: it is good if it is labelled the better, and passes if the judge chooses it.
-# The judge's two error rates come from 30 good answers and 30 bad ones. Then it judges 200 more, of which 90% are
-# good. First take the counts that GPT-4's real rates would give on average.
+# This is how often each judge passes a good answer, and a bad one.
 
-# %% label="corrected"
-TRUE_RATE, LABELS, JUDGED = 0.9, 30, 200
-choices["passed"] = picks["choice_original"] == 1
-passes = choices.groupby(["judge", "gold"])["passed"].mean()
-on_good, on_bad = passes["GPT-4"]
-found = {
-    "passed": round(JUDGED * (TRUE_RATE * on_good + (1 - TRUE_RATE) * on_bad)),
-    "judged": JUDGED,
-    "good_rejected": round(LABELS * (1 - on_good)),
-    "good": LABELS,
-    "bad_accepted": round(LABELS * on_bad),
-    "bad": LABELS,
-}
-show.say(
-    "At its rates on LLMBar, GPT-4 would reject {good_rejected} of {good} good answers, and accept {bad_accepted} of "
-    "{bad} bad ones. Given {judged} answers of which {truth:.0%} are good, it would pass {seen:.0%}. Corrected, that is "
-    "{rate:.0%}, with an interval of {low:.0%} to {high:.0%}.",
-    **found,
-    **judging.corrected(**found)._asdict(),
-    seen=found["passed"] / JUDGED,
-    truth=TRUE_RATE,
-)
+# %%
+passes = (choices.choice_original == 1).groupby([choices.judge, choices.gold]).mean().unstack()
+passes = passes.set_axis(["good", "bad"], axis=1)
+passes
 
 # %% [markdown]
-# Does the interval hold the truth 95% of the time? Repeat the whole study, and try an ordinary interval beside it.
+# Say that you label 30 good answers and 30 bad ones, and GPT-4 then judges 200 more, of which 90% are good. On
+# average, you would count these.
 
-# %% label="coverage"
-rng, checks = np.random.default_rng(0), []
-for judge, true_rate in [("GPT-4", 0.5), ("GPT-4", 0.9), ("PaLM2", 0.9), ("ChatGPT", 0.9)]:
-    on_good, on_bad = passes[judge]
-    for _ in range(1000):
-        found["passed"] = rng.binomial(JUDGED, true_rate * on_good + (1 - true_rate) * on_bad)
-        found["good_rejected"], found["bad_accepted"] = rng.binomial(LABELS, [1 - on_good, on_bad])
-        _, low, high = judging.corrected(**found)
-        raw_low, raw_high = rates.interval(failures=found["passed"], trials=JUDGED)
-        held = {"raw": raw_low <= true_rate <= raw_high, "held": low <= true_rate <= high}
-        checks.append({"judge": judge, "truth": true_rate, "width": 100 * (high - low), **held})
-coverage = pd.DataFrame(checks).groupby(["judge", "truth"], sort=False).mean().reset_index()
-show.table(
-    coverage,
-    {
-        "Judge\nand the true rate": "{judge}\n{truth:%}",
-        "The raw interval holds it": "{raw:.0%}",
-        "The corrected one\nand its width": "{held:.0%}\n{width:.0f} points",
-    },
-)
+# %%
+TRUE_RATE, LABELS, JUDGED = 0.9, 30, 200
+on_good, on_bad = passes.loc["GPT-4"]
+passed = round(JUDGED * (TRUE_RATE * on_good + (1 - TRUE_RATE) * on_bad))
+rejected, accepted = round(LABELS * (1 - on_good)), round(LABELS * on_bad)
+passed, rejected, accepted
 
-# %% [markdown] report=92
-# ## The answer or the judge
-#
-# For each test that uses the `judge` recipe: how often two verdicts disagree, and where a further call does most good.
+# %% [markdown]
+# Take the bad answers that slip through off the judged rate, and scale up for the good ones that are lost.
 
-# %% label="yours"
-judged = judges.per_test(history)
-if judged.empty:
-    show.say("No report keeps a judge's verdicts apart from the model's. The `judge` recipe records them.")
-else:
-    show.table(
-        judged,
-        {
-            "Test\nand its judge": "{test:test}\n{judge}",
-            "Verdicts\nand errors": "{verdicts}\n{errors}",
-            "Two runs disagree\nthe judge's share": "{two_answers:%}\n{judge_share:%}",
-            "Verdicts to ask for\non each answer": "{times}",
-        },
+# %%
+seen = passed / JUDGED
+by_hand = (seen - accepted / LABELS) / (1 - rejected / LABELS - accepted / LABELS)
+seen, by_hand
+
+# %% [markdown]
+# `judging.corrected` adds an interval.
+
+# %%
+SIZES = {"judged": JUDGED, "good": LABELS, "bad": LABELS}
+corrected = judging.corrected(passed=passed, good_rejected=rejected, bad_accepted=accepted, **SIZES)
+corrected._asdict()
+
+# %% [markdown]
+# Does that interval hold the truth 95% of the time? Repeat the whole study, with an ordinary interval beside it.
+
+
+# %%
+def study(judge: str, truth: float) -> dict:
+    good, bad = passes.loc[judge]
+    passed, (lost, slipped) = (
+        rng.binomial(JUDGED, truth * good + (1 - truth) * bad),
+        rng.binomial(LABELS, [1 - good, bad]),
     )
+    _, low, high = judging.corrected(passed=passed, good_rejected=lost, bad_accepted=slipped, **SIZES)
+    raw_low, raw_high = rates.interval(failures=passed, trials=JUDGED)
+    return {"raw": raw_low <= truth <= raw_high, "held": low <= truth <= high, "width": 100 * (high - low)}
+
+
+# %%
+rng, CASES = np.random.default_rng(0), [("GPT-4", 0.5), ("GPT-4", 0.9), ("PaLM2", 0.9), ("ChatGPT", 0.9)]
+studies = {case: pd.DataFrame(study(*case) for _ in range(1000)).mean() for case in CASES}
+coverage = pd.DataFrame(studies).T.rename_axis(["judge", "truth"])
+coverage
+
+# %% [markdown] tags=["yours"]
+# ## Your judged tests
+
+# %%
+gaps.check(history, "judges")
+
+# %% [markdown]
+# The `judge` recipe keeps each verdict apart from the test's own rows.
+
+# %%
+history.judgements[["run", "test", "trial", "outcome"]].head()
+
+# %% [markdown]
+# For each test: how often two verdicts disagree, the judge's share of that, and how many `times` to ask it.
+
+# %%
+judges.per_test(history)[["test", "judge", "two_answers", "judge_share", "times"]].head(10)

@@ -12,136 +12,107 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 import numpy as np
 import pandas as pd
 
+import flakebook as fb
 from flakebook.analysis import fixes
-from flakebook.arithmetic import clean_runs, retries
-from flakebook.display import plots, show
+from flakebook.arithmetic import clean_runs
+from flakebook.datasets import samples
+from flakebook.display import figures, gaps, show
+
+show.briefly()
 
 # %% [markdown]
 # ## Suppose the fix did nothing
 #
 # The test still fails as often as before. How likely is a clean streak anyway?
 
-# %% label="luck"
-RATE, ATTEMPTS, RULE_OUT = 0.10, 3, 0.05
-red = retries.red(fail_rate=RATE, attempts=ATTEMPTS)
-show.say(
-    "A test that still fails {rate:%} of the time passes 10 first attempts in a row {ten:%} of the time, and 50 in a "
-    "row {fifty:%}. Behind {attempts} attempts, it gives 50 green builds in a row {badges:%} of the time.",
-    rate=RATE,
-    ten=(1 - RATE) ** 10,
-    fifty=(1 - RATE) ** 50,
-    attempts=ATTEMPTS,
-    badges=(1 - red) ** 50,
-)
-
-# %% label="curve"
+# %%
+RATE = 0.10
 streak = np.arange(101)
-luck = pd.DataFrame({"green builds": (1 - red) ** streak, "clean first attempts": (1 - RATE) ** streak})
-picture = plots.lines(
-    luck,
-    x="Runs in a row",
-    y="Chance, with no fix at all",
-    alt="With no fix, a streak of green builds stays likely, while a streak of clean first attempts soon is not.",
-    label_at={"green builds": (55, 0.85), "clean first attempts": (20, 0.22)},
-)
-show.figure(
-    picture,
-    "Behind retries, {n} green builds happen {chance:%} of the time with no fix",
-    n=100,
-    chance=luck.iloc[-1, 0],
-)
+luck = pd.DataFrame({"attempts": (1 - RATE) ** streak})
+luck.loc[[10, 50, 100]]
+
+# %% [markdown]
+# Behind retries a build is red only if every attempt fails, so a streak of green builds is far likelier.
+
+# %%
+ATTEMPTS = 3
+luck["builds"] = (1 - RATE**ATTEMPTS) ** streak
+curve = figures.streaks(luck)
+curve
 
 # %% [markdown]
 # ## How many runs
 #
-# To rule a rate out, fix the number of runs beforehand, or watch CI for a somewhat longer streak.
+# A streak rules out the rates at which it would happen less than one time in twenty.
 
-# %% label="bounds"
-show.say(
-    "10 clean runs leave a rate of up to {ten:%} plausible, and 50 leave {fifty:%}. To show that it is under "
-    "{rate:%} takes {planned}.",
-    ten=clean_runs.bound(runs=10),
-    fifty=clean_runs.bound(runs=50),
-    rate=RULE_OUT,
-    planned=clean_runs.needed(fail_rate=RULE_OUT),
-)
+# %%
+bound = {runs: 1 - 0.05 ** (1 / runs) for runs in (10, 50)}
+bound
 
-# %% label="needed"
-needed = pd.DataFrame(
-    {
-        "rate": rate,
-        "planned": clean_runs.needed(fail_rate=rate),
-        "watching": clean_runs.needed_watching(fail_rate=rate, failures=0),
-    }
-    for rate in (0.30, 0.10, 0.05, 0.01)
-)
-show.table(
-    needed,
-    {
-        "To show it is under": "{rate:%}",
-        "Clean runs\nplanned ahead": "{planned}",
-        "Clean runs\nwatching CI": "{watching}",
-    },
-)
+# %% [markdown]
+# Solve that for the runs. It comes to about `3 / rate`.
+
+# %%
+RULE_OUT = 0.05
+planned = int(np.ceil(np.log(0.05) / np.log(1 - RULE_OUT)))
+planned
+
+# %% [markdown]
+# `clean_runs.needed` does the same. Someone who watches CI until a streak turns up gives luck several tries, and
+# needs more.
+
+# %%
+needed = pd.DataFrame({"rate": [0.30, 0.10, 0.05, 0.01]})
+needed["planned"] = [clean_runs.needed(fail_rate=rate) for rate in needed.rate]
+needed["watching"] = [clean_runs.needed_watching(fail_rate=rate, failures=0) for rate in needed.rate]
+needed
 
 # %% [markdown]
 # ## A fix that half worked
 #
-# In the simulated sample, one test fails in two ways, and a commit mends one of them.
+# In the simulated sample, one test fails in two ways, and a commit mends one of them. Take its first attempts on
+# main, and mark those since the fix.
 
-# %% label="half"
-from flakebook.datasets.samples import truth
+# %%
+TEST, FIX = "tests.test_tools::test_opens_return", samples.truth()["changes"]["fix_tool_parser"]["commit"][:8]
+sample = fb.sample()
+rows = sample.attempts.query("test == @TEST and attempt == 1 and branch == 'main'")
+rows["after"] = rows.started_at >= rows.started_at[rows.commit.str.startswith(FIX)].min()
+rows.after.value_counts()
 
-TEST, FIX = "tests.test_tools::test_opens_return", truth()["changes"]["fix_tool_parser"]["commit"]
-half = fixes.before_and_after(fb.sample(), TEST, FIX, fail_rate=RULE_OUT)
-show.table(
-    half,
-    {
-        "Signature": "{signature:code}",
-        "Before": "{rate_before:%}\nin {failed_before} of {runs_before} runs",
-        "After": "{rate_after:%}\nin {failed_after} of {runs_after} runs",
-        "Verdict": "{verdict}",
-    },
+# %% [markdown]
+# Count its failures on each side, by signature.
+
+# %%
+failed = rows.query("outcome != 'passed'")
+by_hand = pd.crosstab(pd.Series(fb.signatures(failed.message), failed.index, name="signature"), failed.after)
+by_hand
+
+# %% [markdown]
+# `before_and_after` leaves out incidents, and gives each signature a verdict.
+
+# %%
+half = fixes.before_and_after(sample, TEST, FIX, fail_rate=RULE_OUT)
+half[["signature", "rate_before", "rate_after", "verdict"]]
+
+# %% [markdown] tags=["yours"]
+# ## Did your fixes work?
+
+# %%
+gaps.check(history, "runs", "failures", "messages")
+
+# %% [markdown]
+# These tests' failure rates have clearly fallen. After a fix, that takes some dozens of runs on main to show.
+
+# %%
+fell = fixes.falls(history)
+fell[["label", "run", "before", "after"]].head()
+
+# %% [markdown]
+# "Fixed" means that a clean streak rules out a rate of 5%. These dividing lines were picked from the same runs, which
+# flatters a fall: to be strict, give `before_and_after` the fix's own commit.
+
+# %%
+fixes.proofs(history, fell.head(3)).reindex(
+    columns=["label", "signature", "rate_before", "rate_after", "verdict"]
 )
-
-# %% label="call"
-show.code(
-    "import flakebook as fb\nfrom flakebook.analysis import fixes\n\n"
-    f'fixes.before_and_after(\n    fb.load("reports/"),\n    test="{TEST}",\n'
-    f'    fix="{FIX[:8]}",  # a commit or a run\n)',
-    "python",
-)
-
-# %% [markdown] report=65
-# ## Did the fixes work?
-#
-# For each test whose failure rate fell, these are its first attempts on main, by signature. "Fixed" means that
-# the failures fell, and that a clean streak rules out a rate of 5%. These dividing lines were picked from the same
-# runs, which flatters the fall; to be strict, name the fix's commit in the notebook.
-
-# %% label="fell"
-fell = (
-    fb.changes(history)
-    .drop_duplicates("label", keep="last")
-    .query("after < before and kind == 'usual'")
-    .iloc[::-1]
-)
-if fell.empty:
-    show.say(
-        "No test's failure rate has clearly fallen. After a fix, it takes some dozens of runs on main to show."
-    )
-for row in fell.head(3).to_dict("records"):
-    found = fixes.before_and_after(
-        history, row["test"], row["run"], job=row["job"], since=row["previous_run"]
-    )
-    show.say("{label:test}, before run {run:code} and since:", **row)
-    show.table(
-        found,
-        {
-            "Signature": "{signature:code}",
-            "Before": "{rate_before:%}",
-            "After": "{rate_after:%}\n{low:%}–{high:%}",
-            "Verdict": "{verdict}",
-        },
-        limit=4,
-    )

@@ -10,171 +10,124 @@ import flakebook as fb
 history = fb.choose(None)  # for your own history: fb.choose("reports/")
 
 # %%
+import numpy as np
 import pandas as pd
 
-import flakebook as fb
 from flakebook.advice import quarantining
-from flakebook.analysis import builds, ranking, runs
+from flakebook.analysis import builds
 from flakebook.arithmetic import clean_runs
-from flakebook.display import plots, show
+from flakebook.display import figures, gaps, show
+
+show.briefly()
 
 # %% [markdown]
 # ## What clean runs prove
 #
-# Take a test that fails by chance, and ask how often it would pass a number of runs, chosen beforehand, with no fix.
+# How often would a test pass a few runs in a row with no fix at all?
 
-# %% label="example"
-UNFIXED, GOAL = 0.10, 0.05
+# %%
+UNFIXED, FEW = 0.10, 10
+luck = (1 - UNFIXED) ** FEW
+luck
+
+# %% [markdown]
+# To show that it fails less often than `GOAL`, it needs a streak that luck gives only one time in twenty.
+
+# %%
+GOAL = 0.05
 planned = clean_runs.needed(fail_rate=GOAL)
-show.say(
-    "A test that fails {rate:%} of the time passes {few} runs in a row {luck:%} of the time. "
-    "To show that it fails less than {goal:%} of the time takes {planned} clean runs.",
-    rate=UNFIXED,
-    few=10,
-    luck=(1 - UNFIXED) ** 10,
-    goal=GOAL,
-    planned=planned,
-)
-
-# %% label="proof"
-proof = pd.DataFrame({"runs": [10, 20, planned, 100, clean_runs.needed(fail_rate=0.01)]})
-proof["bound"] = clean_runs.bound(runs=proof["runs"])
-show.table(proof, {"Clean runs": "{runs}", "It may still fail (95% confidence)": "{bound:%}"})
+planned, (1 - GOAL) ** planned
 
 # %% [markdown]
 # ## Waiting for a streak
 #
-# That table allows one try. Someone who watches until a streak turns up gets a new try after every failure.
+# That allows one try. Someone who watches gets a new try after every failure. Simulate a year of nightly runs, many
+# times, and look for such a streak anywhere.
 
-# %% label="waiting"
+# %%
 WAIT = 365
+clean = pd.DataFrame(np.random.default_rng(0).random((WAIT, 2000)) >= GOAL)
+simulated = (clean.rolling(planned).sum() == planned).any().mean()
+simulated
+
+# %% [markdown]
+# `streak_chance` gives that exactly, for each length of wait.
+
+# %%
 lucky = pd.DataFrame(
     {
-        f"fails {rate:.0%}": clean_runs.streak_chance(fail_rate=rate, streak=planned, runs=WAIT)
+        rate: clean_runs.streak_chance(fail_rate=rate, streak=planned, runs=WAIT)
         for rate in (GOAL, 0.07, UNFIXED)
     }
 )
-picture = plots.lines(
-    lucky,
-    x="Runs spent waiting",
-    y=f"Has had {planned} clean in a row",
-    alt="The chance of a lucky streak against the runs spent waiting, for three failure rates. Each keeps rising.",
-)
-show.figure(
-    picture,
-    "Given {wait} runs, a test that still fails {rate:%} of the time has a {luck:%} chance of {streak} clean in a row",
-    wait=WAIT,
-    rate=GOAL,
-    luck=lucky.iloc[-1, 0],
-    streak=planned,
-)
+exact = lucky.iloc[-1, 0]
+exact
+
+# %%
+waiting = figures.lucky_streaks(lucky, streak=planned)
+waiting
 
 # %% [markdown]
 # The remedy is to share the risk among the tries: half to the first, a sixth to the second, a twelfth to the third,
-# and so on. The shares never add up to more than the whole, so the confidence holds however long you wait.
+# and so on. Those never add up to more than the whole. Here is the streak needed after 0, 1 and 10 failures.
 
-# %% label="watching"
-after = {failures: clean_runs.needed_watching(fail_rate=GOAL, failures=failures) for failures in (0, 1, 10)}
-show.say(
-    "The streak must then be {none} runs with no failure so far, {one} after one, and {ten} after ten.",
-    none=after[0],
-    one=after[1],
-    ten=after[10],
-)
-
-# %% [markdown] report=50
-# ## Which tests to quarantine
-#
-# A candidate fails at a steady rate, and often enough to turn builds red despite any retries. A red build is removed
-# only when every test that blocked it is in quarantine, so each test is credited with the builds that turn green once
-# it joins those above it. Quarantine is the last resort: take more attempts or a vote where either is enough.
-
-# %% label="saving"
-REDS_PER_100_RUNS, CAP = 1, 10
-entering = quarantining.candidates(history, reds_per_100_runs=REDS_PER_100_RUNS, cap=CAP)
-inside = quarantining.quarantined(history)
-red = builds.red_count(history)
-if not entering.empty:
-    show.say(
-        "Quarantining {tests:#test} would have removed {removed} of the {red:#red build} in {total:#run}. "
-        "Of those removed, {lost} had caught a branch that really broke one of these tests.",
-        tests=len(entering),
-        removed=entering["removed"].sum(),
-        red=red,
-        total=len(runs.runs(history)),
-        lost=entering["lost"].sum() or "none",
-    )
-elif len(inside) >= CAP:
-    show.say(
-        "The list is full, with {n:#test} against a cap of {cap}. Release some first.", n=len(inside), cap=CAP
-    )
-elif fb.rank(history, by_job="auto")["status"].eq("flaky").any():
-    show.say(
-        "No test needs to enter quarantine: no steadily flaky test outside it keeps turning builds red, at "
-        "{limit:%} of runs or more.",
-        limit=REDS_PER_100_RUNS / 100,
-    )
-elif fb.rank(history, by_job="auto")["status"].eq("worsened").any():
-    show.say("No test needs to enter quarantine: none is flaky at a steady rate.")
-else:
-    show.say("No test needs to enter quarantine on this evidence. {why}", why=ranking.why_none_flake(history))
-
-# %% label="entering"
-if not entering.empty:
-    show.table(
-        entering,
-        {
-            "Test\nand its window": "{label:test}\n{window}",
-            "Flake rate\n95% interval": "{fail_rate:%}\n{fail_low:%}–{fail_high:%}",
-            "Builds it blocked\nincidents too": "{red_runs}",
-            "Red builds removed": "{removed}",
-        },
-    )
-
-# %% label="regressions"
-regressed = quarantining.regressions(history)
-if not regressed.empty:
-    show.say(
-        "Fix {tests:tests} instead. A test that is broken or has got worse is reporting a regression, and "
-        "quarantine would hide it.",
-        tests=regressed["label"],
-    )
+# %%
+tries = pd.Series([1, 2, 11], index=[0, 1, 10])
+watching = np.ceil(np.log(0.05 / (tries * (tries + 1))) / np.log(1 - GOAL))
+watching
 
 # %% [markdown]
-# ## Which tests to release
-#
-# This counts quarantined runs on the main branch since each test's failure rate last changed. A run is clean if no
-# first attempt in it failed; failures in provider incidents are left out. Every failure lengthens the streak needed,
-# so that a test can hardly get out by luck, however long it waits.
+# `needed_watching` does the same.
 
-# %% label="release"
-RELEASE_UNDER = 0.05
-leaving = quarantining.releases(history, fail_rate=RELEASE_UNDER)
-earned = leaving.loc[leaving["earned"], "label"]
-if leaving.empty:
-    show.say(
-        "No test in this history is in quarantine. If you skip flaky tests, use the quarantine recipe instead: "
-        "a skipped test gathers no evidence."
-    )
-elif earned.empty:
-    show.say(
-        "No quarantined test has yet shown that it fails less than {limit:%} of runs.", limit=RELEASE_UNDER
-    )
-else:
-    show.say(
-        "Release {tests:tests}: the streak shows, with 95% confidence, a failure rate under {limit:%}.",
-        tests=earned,
-        limit=RELEASE_UNDER,
-    )
+# %%
+clean_runs.needed_watching(fail_rate=GOAL, failures=watching.index)
 
-# %% label="leaving"
-if not leaving.empty:
-    show.table(
-        leaving,
-        {
-            "Test": "{label:test}",
-            "Failed runs": "{failures} of {runs}",
-            "Clean streak": "{streak}",
-            "Streak needed": "{needed}",
-        },
-    )
+# %% [markdown] tags=["yours"]
+# ## Which of your tests to quarantine
+
+# %%
+gaps.check(history, "runs", "failures")
+
+# %% [markdown]
+# A red build goes only when every test that blocked it is in quarantine. So count the builds that one test blocked
+# alone.
+
+# %%
+blocked = history.attempts.query("blocking and verdict in ['failed', 'error']")[
+    ["run", "test"]
+].drop_duplicates()
+alone = blocked.drop_duplicates("run", keep=False).test.value_counts()
+alone.head()
+
+# %% [markdown]
+# `candidates` takes only steady flakes, and credits each with the builds that turn green once it joins those above
+# it. `lost` counts those that had caught a branch which really broke the test.
+
+# %%
+entering = quarantining.candidates(history, reds_per_100_runs=1, cap=10)
+entering[["label", "fail_rate", "red_runs", "removed", "lost"]]
+
+# %%
+removed, red = entering.removed.sum(), builds.red_count(history)
+removed, red
+
+# %% [markdown]
+# These are broken or have got worse. They are reporting a regression, which quarantine would hide.
+
+# %%
+regressions = quarantining.regressions(history).label
+regressions.head(10)
+
+# %% [markdown]
+# ## Which to release
+
+# %%
+gaps.check(history, "soft")
+
+# %% [markdown]
+# This counts quarantined runs on main since each test last changed. A test has `earned` release when its clean
+# `streak` is as long as `needed`.
+
+# %%
+leaving = quarantining.releases(history, fail_rate=0.05)
+leaving[["label", "failures", "runs", "streak", "needed", "earned"]].head(10)

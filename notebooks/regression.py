@@ -10,218 +10,160 @@ import flakebook as fb
 history = fb.choose(None)  # for your own history: fb.choose("reports/")
 
 # %%
-from collections.abc import Callable
-from textwrap import fill
-
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.stats import hypergeom
 
 from flakebook.analysis import red_run
-from flakebook.arithmetic import compare, retries
-from flakebook.display import plots, show
+from flakebook.arithmetic import compare
+from flakebook.display import figures, gaps, show
 from flakebook.rerun.comparing.comparison import Comparison
+
+show.briefly()
 
 # %% [markdown]
 # ## One rerun, then twenty
 #
-# Take a test that fails by chance now and then, and a prompt edit that may have made it worse.
+# Take a test that fails by chance now and then, and a prompt edit that made it much worse. It still passes many a
+# rerun.
 
-# %% label="example"
+# %%
 NOISE, REGRESSED = 0.10, 0.60
-show.say(
-    "A test that went from failing {noise:%} of the time to {regressed:%} still passes {one:%} of reruns, and at "
-    "least one of three {three:%} of the time.",
-    noise=NOISE,
-    regressed=REGRESSED,
-    one=1 - REGRESSED,
-    three=retries.hidden(fail_rate=REGRESSED, attempts=3),
-)
+one_rerun, any_of_three = 1 - REGRESSED, 1 - REGRESSED**3
+one_rerun, any_of_three
 
-# %% label="counts"
+# %% [markdown]
+# So run both commits 20 times. If they were alike, the nine failures could have fallen anywhere. How often would
+# eight or more fall on head?
+
+# %%
 BASE, HEAD = (1, 20), (8, 20)
-show.code("\n".join(fill(line, 64) for line in Comparison(BASE, HEAD).markdown().splitlines()))
+p = hypergeom.sf(HEAD[0] - 1, BASE[1] + HEAD[1], BASE[0] + HEAD[0], HEAD[1])
+p
 
-# %% label="evidence"
-show.say(
-    "The evidence for a regression is {worse:.0f}, and a risk of {risk:%} needs {needed}. Fisher's test gives "
-    "p = {p:.4f}, which is valid only for a number of runs fixed in advance. The margin is {margin} points.",
-    worse=float(compare.evidence(base=BASE, head=HEAD)[0]),
-    risk=compare.RISK,
-    needed=1 / compare.RISK,
-    p=compare.fisher(before=BASE, after=HEAD),
-    margin=100 * compare.MARGIN,
-)
+# %% [markdown]
+# That is Fisher's test, `compare.fisher`, and it is valid only for one look. `compare.evidence` may be watched as the
+# runs come in. A regression needs `1 / RISK`.
+
+# %%
+RISK, margin = compare.RISK, 100 * compare.MARGIN
+evidence, needed = float(compare.evidence(base=BASE, head=HEAD)[0]), 1 / RISK
+evidence, needed
+
+# %% [markdown]
+# This is what `flakebook compare` would print.
+
+# %%
+comment = Comparison(BASE, HEAD).markdown()
+print(comment)
 
 # %% [markdown]
 # ## Looking after every pair
 #
-# Each simulated comparison runs both commits once, asks a rule whether to stop, and repeats. `watch` gives the pair
-# at which each one was called a regression, and the pair at which it was cleared.
+# A rule takes each commit's failures after n pairs of runs, and says whether to blame head, and whether to clear it.
+
 
 # %%
-PAIRS, COMPARISONS = 150, 2000
-rng = np.random.default_rng(0)
+def ours(base: np.ndarray, head: np.ndarray, n: int) -> np.ndarray:
+    return np.array(compare.evidence(base=(base, n), head=(head, n))) >= needed
 
 
-def flakebook_rule(x: np.ndarray, y: np.ndarray, n: int) -> np.ndarray:
-    return np.array(compare.evidence(base=(x, n), head=(y, n))) >= 1 / compare.RISK
+def fisher(base: np.ndarray, head: np.ndarray, n: int) -> np.ndarray:
+    return np.array([hypergeom.sf(head - 1, 2 * n, base + head, n) <= RISK, np.zeros(len(head), bool)])
 
 
-def fisher_rule(x: np.ndarray, y: np.ndarray, n: int) -> np.ndarray:
-    p = hypergeom.sf(y - 1, 2 * n, x + y, n)  # Fisher's one-sided test, for every comparison at once
-    return np.array([p <= compare.RISK, np.zeros(len(p), bool)])
+# %% [markdown]
+# Simulate many comparisons, and ask the rule after each pair. The first verdict stands.
 
 
-def watch(base_rates: ArrayLike, head_rates: ArrayLike, rule: Callable = flakebook_rule) -> np.ndarray:
-    x, y = ((rng.random((COMPARISONS, PAIRS)) < rates).cumsum(axis=1) for rates in (base_rates, head_rates))
-    ends = np.full((2, COMPARISONS), np.inf)
-    for n in range(1, PAIRS + 1):
-        live = np.isinf(ends).all(axis=0)
-        cells, cell = np.unique(x[live, n - 1] * (n + 1) + y[live, n - 1], return_inverse=True)
-        if live.any():
-            ends[:, live] = np.where(rule(*np.divmod(cells, n + 1), n)[:, cell], n, np.inf)
-    return ends
+# %%
+def watch(base_rates: float | np.ndarray, head_rates: float | np.ndarray, rule=ours) -> pd.DataFrame:
+    base, head = (
+        (rng.random((COMPARISONS, PAIRS)) < rates).cumsum(axis=1) for rates in (base_rates, head_rates)
+    )
+    said = np.array([rule(base[:, n - 1], head[:, n - 1], n) for n in looks])
+    blame, clear = np.where(said.any(axis=0), said.argmax(axis=0) + 1, np.inf)
+    pairs = np.minimum(np.minimum(blame, clear), PAIRS)
+    return pd.DataFrame({"blamed": blame == pairs, "cleared": clear == pairs, "pairs": pairs})
 
 
-# %% label="peeking"
-SAME = 0.30
-looks = np.arange(1, PAIRS + 1)
-rules = {"Fisher, p ≤ 0.05": fisher_rule, "flakebook compare": flakebook_rule}
-alarms = pd.DataFrame(
-    {name: (watch(SAME, SAME, rule)[0] <= looks[:, None]).mean(axis=1) for name, rule in rules.items()},
-    index=looks,
+# %% [markdown]
+# Here both commits fail equally often, so all blame is a false alarm.
+
+# %%
+PAIRS, COMPARISONS, SAME = 150, 2000, 0.30
+rng, looks = np.random.default_rng(0), np.arange(1, PAIRS + 1)
+ends = {"fisher": watch(SAME, SAME, fisher), "ours": watch(SAME, SAME)}
+false_alarms = pd.Series({name: end.blamed.mean() for name, end in ends.items()})
+false_alarms
+
+# %%
+so_far = pd.DataFrame(
+    {name: {n: (end.blamed & (end.pairs <= n)).mean() for n in looks} for name, end in ends.items()}
 )
-picture = plots.lines(
-    alarms,
-    x="Pairs of runs, with a look after each",
-    y="False alarms so far",
-    alt="False alarms against looks. Fisher's test climbs far past 5%, and flakebook compare stays below it.",
-    label_at={"Fisher, p ≤ 0.05": (70, 0.11), "flakebook compare": (70, 0.032)},
-)
-picture.axes[0].axhline(compare.RISK, color=plots.GREY, linestyle="--", linewidth=1)
-show.figure(
-    picture,
-    "Asked after every pair, Fisher's test blames an innocent commit {fisher:%} of the time, and `flakebook compare` "
-    "{ours:%} ({n:#simulated comparison}; both commits fail {rate:%} of runs; the dashes mark {risk:%})",
-    fisher=alarms.iloc[-1, 0],
-    ours=alarms.iloc[-1, 1],
-    n=COMPARISONS,
-    rate=SAME,
-    risk=compare.RISK,
-)
+peeking = figures.false_alarms(so_far, risk=RISK)
+peeking
 
 # %% [markdown]
 # ## What a verdict costs
 #
-# The same simulation, at several rates. Runs count both commits. What is neither blamed nor cleared reached the cap
-# undecided.
+# The same simulation, at several rates. What is neither blamed nor cleared reached the cap undecided.
 
-# %% label="cost"
-rows = []
-for base, head in [
-    (0, 1),
-    (NOISE, REGRESSED),
-    (NOISE, 0.4),
-    (NOISE, NOISE + compare.MARGIN),
-    (NOISE, NOISE),
-    (0, 0),
-]:
-    ends = watch(base, head)
-    blamed, cleared = np.isfinite(ends).mean(axis=1)
-    runs = 2 * np.minimum(ends.min(axis=0), PAIRS).mean()
-    rows.append({"base": base, "head": head, "blamed": blamed, "cleared": cleared, "runs": runs})
-cost = pd.DataFrame(rows)
-show.table(
-    cost,
-    {
-        "True failure rates": "{base:%} → {head:%}",
-        "Blamed": "{blamed:%}",
-        "Cleared": "{cleared:%}",
-        "Mean runs": "{runs:.0f}",
-    },
+# %%
+CASES = [(0, 1), (NOISE, REGRESSED), (NOISE, 0.4), (NOISE, NOISE + compare.MARGIN), (NOISE, NOISE), (0, 0)]
+cost = pd.DataFrame([watch(*case).mean() for case in CASES]).join(
+    pd.DataFrame(CASES, columns=["base", "head"])
 )
-
-# %% label="runs"
-show.say(
-    "With a cap of {cap} runs, finding the large regression takes {found:.0f} on average, and clearing an unchanged "
-    "flaky test takes {cleared:.0f}.",
-    cap=2 * PAIRS,
-    found=cost["runs"][1],
-    cleared=cost["runs"][4],
-)
+cost["runs"], cap = 2 * cost.pairs, 2 * PAIRS
+cost[["base", "head", "blamed", "cleared", "runs"]]
 
 # %% [markdown]
 # ## Why the commits take turns
 #
-# Now the commits are equally good, but the provider slowly gets worse during the comparison.
+# Now the commits are equally good, but the provider slowly gets worse. Run all of base, and then all of head.
 
-# %% label="drift"
+# %%
 WORST = 0.5
 slots = np.linspace(NOISE, WORST, 2 * PAIRS)
 head_first = rng.integers(2, size=(COMPARISONS, PAIRS))
-in_blocks = watch(slots[:PAIRS], slots[PAIRS:])
-by_turns = watch(slots[2 * looks - 2 + head_first], slots[2 * looks - 1 - head_first])
-show.say(
-    "As failures drift from {start:%} to {end:%}, running all of base and then all of head blames head {blocks:%} of "
-    "the time. Taking turns blames it {turns:%} of the time.",
-    start=NOISE,
-    end=WORST,
-    blocks=np.isfinite(in_blocks[0]).mean(),
-    turns=np.isfinite(by_turns[0]).mean(),
+in_blocks = watch(slots[:PAIRS], slots[PAIRS:]).blamed.mean()
+in_blocks
+
+# %% [markdown]
+# Or take turns, tossing a coin for which goes first.
+
+# %%
+by_turns = watch(slots[2 * looks - 2 + head_first], slots[2 * looks - 1 - head_first]).blamed.mean()
+by_turns
+
+# %% [markdown] tags=["yours"]
+# ## Your latest red run
+
+# %%
+gaps.check(history, "failures", "commits", "messages", "times")
+
+# %% [markdown]
+# Before you pay for reruns, find the latest red run and its failures.
+
+# %%
+red = history.attempts.query("blocking and verdict in ['failed', 'error']").sort_values(
+    "started_at", kind="stable"
 )
+latest = red[red.run.isin(red.run.tail(1))].drop_duplicates("test")
+latest[["run", "branch", "test"]].head()
 
-# %% [markdown] report=20
-# ## The latest red run
-#
-# Before you pay for reruns, see what the history knows about each failure. A pass on the same code shows that the
-# test can go either way there. It does not show that the rate is unchanged, and neither does a known signature: one
-# with which the test has failed before, and then recovered.
+# %% [markdown]
+# Has any of those tests passed on the same commit, in another run? That shows that it can go either way, but not that
+# its rate is unchanged.
 
-# %% label="latest"
-clues = red_run.clues(history)
-if clues.empty:
-    show.say("No test turned a run red in this history, so there is no failure to explain.")
-else:
-    run = clues.iloc[0]
-    show.say(
-        "The latest red run is {run:code}"
-        + (", on {branch:code}" if pd.notna(run["branch"]) else "")
-        + (", at commit {commit:commit}" if pd.notna(run["commit"]) else "")
-        + ". {tests:#test} failed in it, and the history has a clue for {explained}.",
-        **run[["run", "branch", "commit"]],
-        tests=len(clues),
-        explained=(clues["reading"] != "unexplained").sum(),
-    )
+# %%
+passes = history.attempts.query("outcome == 'passed' and commit.notna() and run not in @latest.run")
+passes.merge(latest[["test", "job", "commit"]]).groupby("test").run.nunique()
 
-# %% label="clues"
-if not clues.empty:
-    show.table(
-        clues,
-        {
-            "Test, and best clue": "{test:test}\n**{reading}**",
-            "Same tree\nruns that passed": "{same_tree}",
-            "Same signature\nearlier runs": "{seen}",
-            f"Other branches\nfailing within {red_run.NEARBY_HOURS} h": "{branches}",
-        },
-        limit=10,
-    )
+# %% [markdown]
+# `explained` asks that of the tree too. `seen` counts earlier runs with the same signature, and `branches` others
+# that failed so at about that time. Its `reading` is the best clue.
 
-# %% label="next"
-if not clues.empty:
-    ADVICE = {
-        "unexplained": "Nothing explains {tests:tests}. Rerun on both commits with `flakebook compare`.",
-        "same code passed": "{tests:tests} passed on this same code in another run, so the result can flip by itself.",
-        "familiar failure": "{tests:tests} failed this way before, and recovered. Suspect chance, unless the change "
-        "touches the prompt or the model.",
-        "provider incident": "{tests:tests} failed in a provider incident. Run again once it is over.",
-        "model changed": "{tests:tests} last passed with another model. Try the old model before blaming the code.",
-        "fails elsewhere too": "{tests:tests} failed the same way on other branches at about that time. Look at "
-        "what they share: main, the provider or the runner.",
-    }
-    for reading, tests in clues.groupby("reading", sort=False)["test"]:
-        show.say(ADVICE[reading], tests=tests)
-    needs = {"same_tree": "commits", "seen": "failure messages", "branches": "branches with start times"}
-    if missing := [need for column, need in needs.items() if clues[column].isna().any()]:
-        show.say("A dash means that the reports cannot say. Record {missing}.", missing=", ".join(missing))
+# %%
+clues = red_run.explained(history)
+clues.reindex(columns=["label", "reading", "same_tree", "seen", "branches"]).head(10)

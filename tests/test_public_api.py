@@ -10,7 +10,7 @@ from support import RECIPES, ROOT
 
 import flakebook as fb
 
-ENTRY = re.compile(r"^::: (\S+)(?:\n +options: \{members: \[(.*)\]\})?", re.MULTILINE)
+ENTRY = re.compile(r"^::: (\S+)(?:\n +options: \{members: (?:\[(.*)\]|false)\})?", re.MULTILINE)
 
 
 def public():

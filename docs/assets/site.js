@@ -20,3 +20,14 @@ document$.subscribe(() => {
 for (const element of document.querySelectorAll("[data-days-ahead]")) {
   element.textContent = new Date(Date.now() + element.dataset.daysAhead * 86_400_000).toISOString().slice(0, 10);
 }
+
+// Install lines name the address at which the site is being read, whatever address it was built for.
+{
+  const [built, here] = [document.documentElement.dataset.builtFor, __md_scope.href.replace(/\/?$/, "/")];
+  for (const element of document.querySelectorAll("[data-site]")) element.textContent = here;
+  for (const link of built === here ? [] : document.querySelectorAll("a[download$='.yml']")) {
+    fetch(link.href).then(async (response) => {
+      link.href = URL.createObjectURL(new Blob([(await response.text()).replaceAll(built, here)]));
+    });
+  }
+}

@@ -25,10 +25,11 @@ def site() -> list[bool]:
     shutil.rmtree(copy, ignore_errors=True)
     for folder in ("docs", "notebooks", "scripts", "src"):
         shutil.copytree(root / folder, copy / folder)
-    shutil.copy(root / "mkdocs.yml", copy)
+    for file in ("mkdocs.yml", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(root / file, copy)
 
     def executed() -> set[tuple[str, int]]:
-        found = [*copy.glob(".cache/notebooks/*.ipynb"), *copy.glob(".cache/report/*.html")]
+        found = [*copy.glob(".cache/notebooks/*.ipynb"), *copy.glob(".cache/report/*/*.html")]
         return {(path.name, path.stat().st_mtime_ns) for path in found}
 
     cold = measure(sys.executable, "-m", "mkdocs", "build", cwd=copy)

@@ -5,13 +5,23 @@ site's own code blocks and copy buttons.
 """
 
 import lxml.html
+import site_address
 from mkdocs.exceptions import PluginError
 from mkdocs.structure.pages import Page
 
+from flakebook.display import addresses
+
 CLUTTER = ("zeroclipboard-container", "clipboard-copy-txt", "celltoolbar", "jp-Collapser", "anchor-link")
-LINKS = (
-    '<p><a class="md-button" href="{name}.ipynb" download>Download the notebook</a> '
-    '<a class="md-button" href="../../guides/{name}/">Read the guide</a></p>'
+LINKS = """
+<p><a class="md-button" href="{name}.ipynb" download>Download the notebook</a>
+<a class="md-button" href="../../guides/{name}/">Read the guide</a></p>
+<p>To run it, install flakebook and Jupyter, and open the file. {own}</p>
+<div class="highlight"><pre><code>pip install jupyterlab {wheel}
+jupyter lab {name}.ipynb</code></pre></div>
+"""
+OWN = (
+    "For a copy that has been run on <a href='../../your-history/report/#work-in-jupyter'>your own history</a>, use "
+    "<code>flakebook notebooks . --only {name} --history reports/ --run</code>."
 )
 SOURCE = (
     '<p class="fb-rest">The computed numbers on this page come from <a href="../../notebooks/{name}/">its notebook</a>, '
@@ -40,8 +50,17 @@ def on_page_content(html: str, page: Page, **_: object) -> str:
         code = block.find("pre")
         code.tag = "code"
         lxml.html.etree.SubElement(block, "pre").append(code)
+    for table in notebook.find_class("dataframe"):
+        table.getparent().attrib.update({"class": "fb-table", "tabindex": "0"})
+        table.attrib.pop("border", None)
+        for empty in table.xpath(".//th[not(node())]"):
+            empty.tag = "td"
     for address in notebook.xpath(".//a/@href"):
         if not address.startswith("https://"):
             raise PluginError(f"{page.file.src_uri}: the link {address} would be broken in Jupyter")
     body = lxml.html.tostring(notebook, encoding="unicode")
-    return body.replace("</h1>", "</h1>" + LINKS.format(name=page.file.name), 1)
+    name, wheel = page.file.name, site_address.PLACEHOLDER + addresses.wheel("flakebook")
+    own = (
+        OWN.format(name=name) if "fb.choose(" in notebook.text_content() else "It needs no history of yours."
+    )
+    return body.replace("</h1>", "</h1>" + LINKS.format(name=name, own=own, wheel=wheel), 1)

@@ -1,38 +1,44 @@
-"""An mkdocs hook that publishes `flakebook report` on the sample, as sample-report.html."""
+"""An mkdocs hook that publishes `flakebook report` on the simulated sample and on a real history."""
 
 import hashlib
-import shutil
+import os
 import subprocess
 import sys
+from html import escape
 from pathlib import Path
 
+import site_address
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File, Files
 from site_hook import fingerprint
 
-NAME = "sample-report.html"
+from flakebook.display import addresses
+
+PAGES = {"sample-report.html": "simulated", "gptme-report.html": "gptme"}
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
-    root = Path(config.config_file_path).parent
-    if any(file.inclusion.is_excluded() and "guides/" in file.src_uri for file in files):
-        page = "A preview leaves the report out."
-    else:
-        key = hashlib.sha256(fingerprint(root / "src") + fingerprint(root / "notebooks")).hexdigest()
-        page = cached(root / ".cache" / "report" / f"{key}.html")
-    files.append(File.generated(config, NAME, content=page))
+    root, address = Path(config.config_file_path).parent, site_address.address(config)
+    key = hashlib.sha256(fingerprint(root / "src") + address.encode()).hexdigest()
+    for name, sample in PAGES.items():
+        page = cached(root / ".cache" / "report" / sample / f"{key}.html", sample, address)
+        page = page.replace("<html ", "<html data-hosted ", 1).replace(f'href="{escape(address)}', 'href="./')
+        files.append(File.generated(config, name, content=page))
     return files
 
 
-def cached(path: Path) -> str:
+def cached(path: Path, sample: str, address: str) -> str:
     if not path.exists():
+        for old in path.parent.glob("*"):
+            old.unlink()
         # A process of its own, so that `mkdocs serve` sees changes to the package.
-        shutil.rmtree(path.parent, ignore_errors=True)
         draft = path.with_suffix(".draft")
-        command = [sys.executable, "-m", "flakebook", "report", "-o", draft]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        command = [sys.executable, "-m", "flakebook", "report", "--sample", sample, "-o", draft]
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | {addresses.VARIABLE: address}
+        )
         if done.returncode:
-            raise PluginError(f"{NAME}: {done.stderr}")
+            raise PluginError(f"the report on {sample}: {done.stderr}")
         draft.rename(path)
     return path.read_text(encoding="utf-8")

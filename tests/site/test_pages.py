@@ -58,7 +58,8 @@ SYMPTOMS = {
 def clean_build(root):
     for folder in ("docs", "notebooks", "scripts", "src"):
         shutil.copytree(ROOT / folder, root / folder)
-    shutil.copy(ROOT / "mkdocs.yml", root)
+    for file in ("mkdocs.yml", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / file, root)
     done = subprocess.run([sys.executable, "-m", "mkdocs", "build"], cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return root / "site"

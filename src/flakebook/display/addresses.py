@@ -19,11 +19,16 @@ def _origin() -> str:
 
 
 def site() -> str:
-    """`$FLAKEBOOK_URL`; or the site that this copy was installed from; or where `mkdocs serve` shows it."""
+    """`known`, or else where `mkdocs serve` shows it."""
+    return known() or SERVED_FROM_A_CLONE
+
+
+def known() -> str | None:
+    """`$FLAKEBOOK_URL`, or else the site that this copy was installed from."""
     for address in (os.environ.get(VARIABLE, ""), _origin().rpartition("/wheels/")[0]):
         if address.startswith(("https://", "http://")):
             return address.rstrip("/") + "/"
-    return SERVED_FROM_A_CLONE
+    return None
 
 
 def guide(name: str) -> str:

@@ -1,8 +1,10 @@
 """The notebooks that ship with the package: finding, running and writing them out."""
 
+import hashlib
+import json
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import jupytext
@@ -10,6 +12,7 @@ import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 
 from flakebook.errors import InputError
@@ -60,15 +63,60 @@ def execute(
         client.execute(cwd=folder, env=environment, cleanup_kc=True)
 
 
-def write_all(folder: Path, *, overwrite: bool = False) -> list[Path]:
-    """Write every notebook into `folder` as `.ipynb`. A copy that has been changed is never replaced unasked."""
-    texts = {folder / f"{name}.ipynb": nbformat.writes(read(path)) + "\n" for name, path in sources().items()}
-    for path, text in texts.items():
-        if not overwrite and path.exists() and path.read_text(encoding="utf-8", errors="replace") != text:
+def write_all(
+    folder: Path, *, overwrite: bool = False, history: str | None = None, only: Collection[str] = ()
+) -> list[Path]:
+    """Write the notebooks into `folder` as `.ipynb`. A copy that has been changed is never replaced unasked.
+
+    Args:
+        folder: Where to write them.
+        overwrite: Replace changed copies too.
+        history: The Python that gives each one its history, in place of the sample.
+        only: Their names. By default, all.
+    """
+    if unknown := sorted(set(only) - set(sources())):
+        raise InputError(f"no notebook is called {unknown[0]!r}; choose from {', '.join(sources())}")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file, and the notebooks need a folder")
+    wanted = {
+        folder / f"{name}.ipynb": read(path) for name, path in sources().items() if not only or name in only
+    }
+    for path, notebook in wanted.items():
+        if not overwrite and path.exists() and _changed(path):
             raise InputError(
                 f"{path}: exists and differs; choose another folder, or pass --force to replace it"
             )
+        for cell in notebook.cells:
+            if history and "history" in cell.metadata.get("tags", []):
+                cell.source = f"import flakebook as fb\n\nhistory = {history}\nhistory"
+        notebook.metadata["flakebook"] = {"version": 1, "written": _digest(notebook)}
     folder.mkdir(parents=True, exist_ok=True)
-    for path, text in texts.items():
-        path.write_text(text, encoding="utf-8")
-    return list(texts)
+    for path, notebook in wanted.items():
+        nbformat.write(notebook, path)
+    return list(wanted)
+
+
+def run_file(path: Path, on_cell: Callable[[float], None]) -> str | None:
+    """Run a notebook, and save it with its outputs. `on_cell` hears the share done. Gives any error."""
+    notebook, error = nbformat.read(path, as_version=4), None
+    try:
+        execute(notebook, on_cell=lambda cell: on_cell(notebook.cells.index(cell) / len(notebook.cells)))
+    except CellExecutionError as fault:
+        error = f"{fault.ename}: {fault.evalue}".partition("\n")[0]
+    except DeadKernelError:
+        error = "its kernel died, perhaps for want of memory"
+    nbformat.write(notebook, path)
+    return error
+
+
+def _digest(notebook: NotebookNode) -> str:
+    return hashlib.sha256(json.dumps([cell.source for cell in notebook.cells]).encode()).hexdigest()
+
+
+def _changed(path: Path) -> bool:
+    """Whether its cells are no longer as they were written. Running it is no change."""
+    try:
+        notebook = nbformat.read(path, as_version=4)
+        return bool(notebook.metadata["flakebook"]["written"] != _digest(notebook))
+    except (ValueError, KeyError, AttributeError, TypeError, nbformat.ValidationError):
+        return True

@@ -60,7 +60,7 @@ class Page:
             "advised": self._advised,
             "lacks": lambda *needs: [blocks.Text(words) for words in gaps.missing(history, *needs)],
             "guide": addresses.guide,
-            "site_is_known": addresses.site() != addresses.SERVED_FROM_A_CLONE,
+            "site_is_known": bool(addresses.known()),
             "charts": charts,
             "spending": spending,
             "glance": glance,

@@ -1,19 +1,37 @@
 """The empty axes that every figure starts from, and the colours drawn on them."""
 
+from collections.abc import Iterable
+
+from dateutil.rrule import DAILY, HOURLY, MINUTELY, MONTHLY, SECONDLY
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from flakebook import formatting
+from flakebook.display.plots.svg import inline_svg
 
 # Okabe and Ito's colour-blind-safe hues, moved to a lightness that reads on white and on slate.
 BLUE, ORANGE, GREEN, PINK, GREY = "#2b83c6", "#d2690a", "#16936f", "#bf5f9d", "#7d838c"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, GREY)
 
 
+class Picture(Figure):
+    """A figure that a notebook shows as SVG, with its alt text, when it is a cell's value."""
+
+    def _repr_html_(self) -> str:
+        return f'<div class="fb-figure">{inline_svg(self)}</div>'
+
+
 def canvas(
-    *, x: str, y: str = "", alt: str, percent: str = "", log: str = "", dates: bool = False, height: float = 3
+    *,
+    x: str,
+    y: str = "",
+    alt: str,
+    percent: str = "",
+    log: str = "",
+    dates: bool = False,
+    height: float = 2.8,
 ) -> tuple[Figure, Axes]:
     """Labelled, empty axes. Whatever is drawn on them in black takes the page's text colour.
 
@@ -24,9 +42,9 @@ def canvas(
         percent: Which axes hold shares: "x", "y" or "xy".
         log: Which axes are logarithmic.
         dates: Whether x holds times.
-        height: In inches. The width is always 5.2, which stays readable at 390 px.
+        height: In inches. The width is always 4.2, at which its print is nearly 12 px high on a phone.
     """
-    figure = Figure(figsize=(5.2, height), layout="constrained")
+    figure = Picture(figsize=(4.2, height), layout="constrained")
     figure.set_label(alt)
     axes = figure.add_subplot()
     axes.set(xlabel=x, ylabel=y, axisbelow=True)
@@ -40,11 +58,13 @@ def canvas(
             axes.set(**{f"{name}scale": "log"})
             axis.set_minor_locator(NullLocator())
         else:
-            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         spell = formatting.percent if name in percent else formatting.number
         axis.set_major_formatter(FuncFormatter(lambda value, _, spell=spell: spell(round(value, 10))))
     if dates:
-        locator = AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
+        locator = AutoDateLocator(minticks=2, maxticks=4)  # type: ignore[no-untyped-call]
+        for unit, whole in {MONTHLY: 12, DAILY: 31, HOURLY: 24, MINUTELY: 60, SECONDLY: 60}.items():
+            locator.intervald[unit].append(whole)  # or some spans would have no step that gives so few ticks
         axes.xaxis.set_major_locator(locator)
         # The usual offset names the last tick's month, which reads as if it covered the whole axis.
         offsets = ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"]
@@ -53,3 +73,11 @@ def canvas(
         dated = ConciseDateFormatter(locator, None, formats, offsets, starts)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_formatter(dated)
     return figure, axes
+
+
+def row_names(labels: Iterable[object]) -> list[str]:
+    """Tests' names, short enough to leave half of a figure for its data."""
+    return [
+        formatting.printable(name.removeprefix("test_"), 24)
+        for name in formatting.short_names(map(str, labels))
+    ]

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from flakebook import formatting
-from flakebook.display.plots.axes import BLUE, COLOURS, ORANGE, canvas
+from flakebook.display.plots.axes import BLUE, COLOURS, ORANGE, canvas, row_names
 
 _ROW_INCHES = 0.26
 
@@ -30,7 +30,7 @@ def lines(
     figure, axes = canvas(x=x, y=y, alt=alt, percent=percent, log=log, dates=dates)
     whole = pd.api.types.is_integer_dtype(curves.index) and "x" not in log
     if whole:
-        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     ends = []
     for (name, values), colour in zip(curves.items(), cycle(COLOURS)):
         marker = "o" if len(curves) <= 12 else ""
@@ -65,7 +65,7 @@ def intervals(
     axes.plot(value, rows, "o", color=BLUE, clip_on=False, label=legend[0])
     if against is not None:
         axes.plot(against, rows, "D", color=ORANGE, markersize=5, clip_on=False, label=legend[1])
-        figure.legend(loc="outside upper right", ncols=2, frameon=False)
+        figure.legend(loc="outside upper right", ncols=2, frameon=False, columnspacing=1, handlelength=1)
     axes.set_xlim(left=min(0, np.nanmin(low)))
     return figure
 
@@ -80,11 +80,13 @@ def bars(values: pd.DataFrame, *, x: str, alt: str, percent: bool = True) -> Fig
         offset = (place - (group - 1) / 2) * 0.8 / group
         drawn = axes.barh(rows + offset, column.fillna(0), 0.72 / group, label=str(name))
         axes.bar_label(drawn, ["" if pd.isna(value) else spell(value) for value in column], padding=3)
-    axes.margins(x=0.18)
+    axes.margins(x=0.3)
     if percent:
         axes.set_xticks([tick for tick in axes.get_xticks() if 0 <= tick <= min(1, axes.get_xlim()[1])])
     if group > 1:
-        figure.legend(loc="outside upper right", ncols=min(group, 3), frameon=False, columnspacing=1)
+        figure.legend(
+            loc="outside upper right", ncols=min(group, 3), frameon=False, columnspacing=1, handlelength=1
+        )
     return figure
 
 
@@ -92,7 +94,7 @@ def _rows(
     labels: Iterable[str], *, x: str, alt: str, percent: bool, extra: float
 ) -> tuple[Figure, Axes, np.ndarray]:
     """Axes with one named row per label, the first at the top."""
-    names = [formatting.printable(name, 32) for name in formatting.short_names(map(str, labels))]
+    names = row_names(labels)
     height = 0.8 + _ROW_INCHES * len(names) + extra
     figure, axes = canvas(x=x, alt=alt, percent="x" if percent else "", height=height)
     rows = np.arange(len(names))
@@ -100,7 +102,7 @@ def _rows(
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0, pad=7)
     axes.grid(False, axis="y")
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
     return figure, axes, rows
 
 

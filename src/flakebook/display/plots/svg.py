@@ -43,7 +43,7 @@ def inline_svg(figure: Figure) -> str:
             "role": "img",
             "aria-label": alt,
             "fill": "currentColor",
-            "style": "width: 100%; max-width: 620px; stroke-linejoin: round",
+            "style": "width: 100%; max-width: 470px; stroke-linejoin: round",
             "data-search-exclude": "",
         }
     )

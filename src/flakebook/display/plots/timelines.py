@@ -11,16 +11,15 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
-from flakebook import formatting
-from flakebook.display.plots.axes import BLUE, GREY, ORANGE, canvas
+from flakebook.display.plots.axes import BLUE, GREY, ORANGE, canvas, row_names
 
 MOST_ROWS, MOST_COLUMNS = 14, 120
 # Top rate, name, colour and opacity. Opacity, unlike lightness, reads the same way in both themes.
 _SHADES = (
     (0, "0%", GREY, 0.13),
-    (0.25, "up to 25%", ORANGE, 0.33),
-    (0.5, "up to 50%", ORANGE, 0.63),
-    (1, "over 50%", ORANGE, 1),
+    (0.25, "≤25%", ORANGE, 0.33),
+    (0.5, "≤50%", ORANGE, 0.63),
+    (1, ">50%", ORANGE, 1),
 )
 
 
@@ -49,7 +48,7 @@ def heatmap(
         path = Path.make_compound_path_from_polys(corners)
         axes.add_patch(PathPatch(path, facecolor=colour, alpha=opacity, linewidth=0, label=name))
 
-    names = [formatting.printable(name, 26) for name in formatting.short_names(map(str, rates.index))]
+    names = row_names(rates.index)
     middles = (x[:-1] + x[1:]) / 2
     for name, marked, mark in (("provider incident", incidents, "v"), ("model change", model_changes, "D")):
         if at := sorted(set(marked) & set(shown)):
@@ -59,7 +58,7 @@ def heatmap(
             if mark == "D":
                 axes.vlines(middles[at], row, len(rates) - 0.5, color=BLUE, linewidth=0.8, linestyle=":")
     above = len(names) - len(rates)
-    axes.set_yticks(range(-above, len(rates)), names, fontsize=9)
+    axes.set_yticks(range(-above, len(rates)), names)
     for label in axes.get_yticklabels()[:above]:
         label.set(color=BLUE, weight="bold")
     axes.set(xlim=(x[shown.start], x[-1]), ylim=(len(rates) - 0.4, -above - 0.6))
@@ -86,5 +85,5 @@ def _time_axes(edges: pd.Index, *, y: str, alt: str, height: float) -> tuple[Fig
     figure, axes = canvas(x=label, y=y, alt=alt, percent="y", dates=dates, height=height)
     if dates:
         return figure, axes, date2num(edges)  # type: ignore[no-untyped-call]
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     return figure, axes, edges.to_numpy() - 0.5

@@ -2,7 +2,7 @@
 
 function readyCode(within) {
   if (site !== written) {
-    for (const link of within.querySelectorAll("a[href^=http]")) link.href = link.href.replace(written, site);
+    for (const link of within.querySelectorAll(`a[href^="${written}"]`)) link.href = link.getAttribute("href").replace(written, site);
     for (const code of within.querySelectorAll(".code code")) code.textContent = code.textContent.replaceAll(written, site);
   }
   for (const block of within.querySelectorAll(".code")) {
