@@ -144,6 +144,8 @@ FROM (
   QUALIFY attempt = max(attempt)
     OVER (PARTITION BY run, job, test, trial)
 )"""
+
+# %%
 all_reds = history.sql(QUERY).iloc[0]
 all_reds
 

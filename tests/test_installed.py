@@ -86,7 +86,12 @@ def test_report_and_notebooks_work_outside_the_checkout(source, python, dist, tm
     # Between them, these read every kind of data that the package ships.
     names = ["properties", "hard_soft", "grouping"] if source == "wheel" else ["proving"]
     run(
-        installed / "jupyter", "execute", "--inplace", *[f"mine/{name}.ipynb" for name in names], cwd=tmp_path
+        installed / "flakebook",
+        "notebooks",
+        "mine",
+        "--run",
+        *(f"--only={name}" for name in names),
+        cwd=tmp_path,
     )
     for name in names:
         cells = nbformat.read(tmp_path / "mine" / f"{name}.ipynb", as_version=4).cells

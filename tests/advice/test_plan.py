@@ -1,5 +1,6 @@
 """The report's opening, built in-process: the steps, the backtest and the summary."""
 
+import re
 import shlex
 
 import lxml.html
@@ -11,7 +12,7 @@ from support.command import flakebook
 from support.histories import drawn, written
 
 import flakebook as fb
-from flakebook.advice import backtest, gate_backtest, plan, quarantining
+from flakebook.advice import backtest, plan, plan_backtest, quarantining
 from flakebook.advice.votes import votes_per_test
 from flakebook.analysis import suspects
 from flakebook.analysis.runs import runs, until
@@ -188,7 +189,7 @@ def test_names_stay_text_in_the_summary_and_in_commands():
 @pytest.mark.parametrize(
     ("tests", "sentence"),
     [
-        ({"a": "F", "b": "FP"}, "A backtest needs 30 runs"),
+        ({"a": "F " * 12, "b": "FP"}, "A backtest needs 30 runs"),
         ({"a": "P " * 40}, "No first attempt failed in 40 runs"),
         ({"a": "S " * 40}, "No build can be judged"),
         ({"a": "FP P P P " * 10}, "25% of green builds were bought by retries"),
@@ -244,27 +245,70 @@ def test_the_gate_takes_the_place_of_the_markers_but_not_of_a_fix():
     marked, steps = plan.actions(history).query("test != 'c'"), plan.with_gate(history).set_index("step")
     assert sorted(steps.index) == ["fix", "gate"]
     assert [marker["step"] for marker in steps.loc["gate", "markers"]] == list(marked["step"])
-    assert steps.loc["gate", "saves"] == pytest.approx(marked["saves"].sum())
+    latest = history.attempts.query("run >= 'r0100' and test != 'c' and outcome == 'failed'")
+    assert steps.loc["gate", "saves"] == pytest.approx(latest["run"].nunique() / 2)
 
 
 def test_the_gates_backtest_agrees_with_drawing_every_attempt():
     rates, rng = {"a": 0.1, "b": 0.3, "c": 0.02}, np.random.default_rng(0)
     history = drawn(rates | {"d": [0] * 880 + [1] * 20}, runs=900)
-    found, gate = gate_backtest.gated(history), fb.baseline(until(history, 600))
+    found, gate = plan_backtest.tried(history), fb.baseline(until(history, 600))
     calls = 0
     for test, outcome in history.attempts.query("run >= 'r0600'")[["test", "outcome"]].to_numpy():
-        passes, failures = int(outcome == "passed"), int(outcome != "passed")
+        mended = outcome == "passed" or test == "d"
+        passes, failures = int(mended), int(not mended)
         while gate.decide(test, passes, failures, main=True) is None:
-            failed = rng.random() < rates.get(test, 1)
+            failed = rng.random() < rates[test]
             passes, failures = passes + (not failed), failures + failed
         calls += passes + failures
-    assert found.totals.loc["calls", "after"] == pytest.approx(calls, rel=0.05)
-    assert found.totals.loc["chance", "before"] > 80
-    assert found.totals.loc["chance", "after"] < 3
-    assert (found.missed, round(found.totals.loc["red", "after"] - found.totals.loc["chance", "after"])) == (
-        0,
-        20,
+    assert list(plan.with_gate(history)["step"]) == ["fix", "gate"]
+    ran, fixed, gated = found.scores.to_dict("records")
+    later = history.attempts.query("run >= 'r0600' and outcome == 'failed'")
+    assert (ran["red"], fixed["red"]) == (later["run"].nunique(), later.query("test != 'd'")["run"].nunique())
+    assert ran["calls"] == fixed["calls"] == 1200
+    assert gated["calls"] == pytest.approx(calls, rel=0.05)
+    assert fixed["chance"] > 80 and gated["red"] < 3 and gated["missed"] == 0
+
+
+def test_the_backtest_scores_the_steps_that_are_shown_and_each_has_a_price():
+    history = drawn({"a": 0.2, "b": [0] * 280 + [1] * 20}, runs=300)
+    page = lxml.html.fromstring(opening.html(history))
+    steps = page.find_class("step")
+    titles = [step.find("h3").text_content() for step in steps]
+    rows = [row[0].text_content() for row in page.find_class("backtest")[0].xpath(".//tbody/tr")]
+    assert len(titles) == 2 and rows[:3] == ["As they ran", *titles]
+    for step in steps:
+        saves, costs = (item.text_content() for item in step.find_class("price")[0])
+        assert re.match(r"Saves: up to \d+ red builds in 100", saves) and costs.startswith("Costs: ")
+
+
+def test_a_fix_is_credited_with_neither_a_branchs_own_break_nor_the_rate_that_was_there_before():
+    rates = [0.1] * 200 + [0.5] * 100
+    rows = drawn({"a": rates}, runs=300, seed=4).attempts.assign(branch="main")
+    broke = written({"a": "F " * 12}).attempts.assign(branch="pr", run=[f"s{n}" for n in range(12)])
+    history = fb.History(pd.concat([rows, broke]))
+    (fix,) = plan.with_gate(history).to_dict("records")
+    on_main = (rows["outcome"][208:] == "failed").sum()
+    left = fix["fail_rate_before"] / fix["fail_rate"]
+    assert list(plan_backtest.tried(history).scores["red"]) == pytest.approx(
+        [on_main + 12, on_main * left + 12]
     )
+
+
+@pytest.mark.parametrize(
+    ("message", "words", "code"),
+    [
+        ("openai.RateLimitError: Error code: 429", "met a rate limit or an outage", "retry(lambda"),
+        ("openai.AuthenticationError: Error code: 401", "met a bad key", "flakebook_preflight = true"),
+    ],
+)
+def test_incidents_get_a_step_with_the_remedy_for_their_cause(message, words, code):
+    tests = {f"test_a.py::test_{n}": "P " * 50 + "F F " + "P " * 8 for n in range(6)}
+    history = written(tests, message=[None] * 50 + [message] * 2 + [None] * 8)
+    text = opening.markdown(history)
+    assert "1. Keep the provider's incidents from failing tests" in text
+    assert "up to 3.3 red builds in 100" in text and f"2 builds {words}" in text and code in text
+    assert list(plan_backtest.tried(history).scores["red"]) == [2, 0]
 
 
 def test_a_content_filters_refusals_are_sent_to_the_prompt():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from flakebook import formatting
-from flakebook.display import plots, show
+from flakebook.display import markup, plots
 from flakebook.display.plots.svg import inline_svg
 
 AWKWARD = "<img src=x> $a_$ **b** {c} 日本語"
@@ -26,7 +26,7 @@ def test_percent_never_rounds_to_certainty(share, text):
 
 
 def test_a_sentence_formats_its_values_and_keeps_them_as_text():
-    html, parts = show.fill(
+    html, parts = markup.fill(
         "**{n:#retry/retries}** of {t:test}: {m}", {"n": 1200, "t": "a::" + AWKWARD, "m": AWKWARD}
     )
     page = lxml.html.fragment_fromstring(html, create_parent="p")
@@ -36,7 +36,7 @@ def test_a_sentence_formats_its_values_and_keeps_them_as_text():
 
 
 def test_a_table_says_how_many_rows_it_left_out():
-    html = show.table_html(pd.DataFrame({"a": [1.5, None, 3]}), {"A": "{a}"}, limit=2)
+    html = markup.table_html(pd.DataFrame({"a": [1.5, None, 3]}), {"A": "{a}"}, limit=2)
     page = lxml.html.fromstring(html)
     assert page.xpath("//td/text()") == ["1.5", "–"]
     assert "1 more row." in html

@@ -2,13 +2,16 @@
 
 import shlex
 import subprocess
+from textwrap import indent
 
 import numpy as np
 import pytest
-from support import project, vitest
+from support import corpus, guides, jest, project, vitest
 
 import flakebook as fb
-from flakebook.display import snippets
+from flakebook.analysis import programs
+from flakebook.display import addresses, commands, snippets
+from flakebook.ingest.collecting import collect
 
 NUMBERS = {
     "retry": {"k": 1, "n": 3},
@@ -22,8 +25,17 @@ NUMBERS = {
 EFFECTS = {"retry": (3, 1, True), "vote": (1, 3, True), "quarantine": (1, 1, False), "release": (1, 1, True)}
 
 
-def snippet(test, step):
-    return snippets.for_step({"test": test, "step": step, "k": np.nan, "n": np.nan} | NUMBERS[step]).text
+def action(test, step, runner=None):
+    return {"test": test, "step": step, "test_runner": runner, "k": np.nan, "n": np.nan} | NUMBERS[step]
+
+
+def snippet(test, step, runner=None):
+    return snippets.for_step(action(test, step, runner)).text
+
+
+def imports_and_rest(code):
+    imports, _, rest = code.rpartition('";\n\n')
+    return imports and imports + '";', rest
 
 
 def effect(history, name):
@@ -34,10 +46,10 @@ def effect(history, name):
 @pytest.mark.slow
 def test_pytest_snippets_do_what_their_steps_say(tmp_path):
     pasted = [
-        snippet(f"tests.test_desk.TestDesk::test_{step}", step).replace(": ...", ": assert False")
+        snippet(f"tests.test_desk.TestDesk::test_{step}", step) + f"\ndef test_{step}(): assert False"
         for step in EFFECTS
     ]
-    slow = snippet("tests.test_desk::test_timeout", "timeout").replace(": ...", ": time.sleep(0.3)")
+    slow = snippet("tests.test_desk::test_timeout", "timeout") + "\ndef test_timeout(): time.sleep(0.3)"
     suite = project.Project(tmp_path).plug("quarantine", "k_of_n")
     suite.write("test_desk.py", "\n\n".join(["import time, pytest", *pasted]))
     suite.write("test_slow.py", f"import time, pytest\n{slow}\ndef test_unmarked(): time.sleep(30)")
@@ -58,8 +70,8 @@ def test_a_pytest_snippet_for_one_case_leaves_the_others_alone(tmp_path):
     marked = "\n".join(["import pytest", '@pytest.mark.parametrize("x", ["plain",', *cases, "])"])
     suite = project.Project(tmp_path).plug("quarantine", "k_of_n", "retry_transient")
     suite.write("test_desk.py", marked + "\ndef test_label(x): assert False")
-    limited = snippet("test_call::test_errors", "errors").replace("lambda: ...", "call")
-    call = "faults = [ConnectionError()]\ndef call():\n    if faults: raise faults.pop()\n"
+    limited = "def test_errors(retry):\n" + indent(snippet("test_call::test_errors", "errors"), "    ")
+    call = "faults = [ConnectionError()]\ndef your_call_to_the_model():\n    if faults: raise faults.pop()\n"
     history = fb.load(suite.write("test_call.py", call + limited).run(plugins=["rerunfailures"]).report)
     assert all(effect(history, f"[{step}]") == EFFECTS[step] for step in ("retry", "vote", "quarantine"))
     assert effect(history, "[plain]") == (1, 1, True)
@@ -75,9 +87,16 @@ def test_vitest_snippets_do_what_their_steps_say(tmp_path):
             "timeout": "await new Promise((done) => setTimeout(done, 300));",
             "retry": "throw new Error(`call ${++calls}`);",
         }.get(step, 'throw new Error("wrong");')
-        code = snippet(f'desk.test.ts::triage > "{step}"', step)
+        imports, code = imports_and_rest(snippet(f'desk.test.ts::triage > "{step}"', step))
+        function = f"async () => {{ {body} }}" + ")" * (step == "quarantine")
+        if step == "errors":
+            code, function = (
+                "",
+                f"async ({{ task }}) => {{ const yourCallToTheModel = async () => 1;\n{code}\n}}",
+            )
+        code = f"{imports}\ntest('\"{step}\"',\n{code}\n{function});"
         limit = "vi.setConfig({ testTimeout: 50 });\n" if step == "timeout" else ""
-        suite.write(f"{step}.test.ts", head + limit + code.replace("/* as now */", body))
+        suite.write(f"{step}.test.ts", head + limit + code)
     checked = suite.typecheck()
     assert checked.returncode == 0, checked.stdout
 
@@ -131,3 +150,53 @@ def test_another_runner_gets_settings_and_no_pytest_code(test):
     assert snippet(test, "retry") == f"test: {test}\nretries: 2"
     assert all("pytest" not in snippet(test, step) for step in NUMBERS)
     assert "pytest" not in snippets.run_alone(test)
+    assert snippets.set_up(action(test, "vote")).text == ""
+
+
+@pytest.mark.parametrize("step", NUMBERS)
+@pytest.mark.parametrize(
+    ("test", "runner"), [("test_a.py::test_b", None), ("a.test.ts::b", None), ("b", "jest")]
+)
+def test_no_snippet_defines_a_test_and_each_recipe_comes_with_its_install_line(test, runner, step):
+    code = [line for line in snippet(test, step, runner).splitlines() if not line.startswith(("#", "//"))]
+    assert not [line for line in code if line.startswith(("def ", "test("))]
+    if step in ("vote", "quarantine", "errors"):
+        path = snippets.set_up(action(test, step, runner)).text.rpartition(addresses.site())[2]
+        assert path == addresses.wheel("pytest-flakebook") or path.removeprefix("recipes/") in guides.built()
+
+
+@pytest.mark.slow
+def test_jest_is_known_from_its_report_and_its_snippets_and_command_work(tmp_path):
+    suite, tests = jest.Project(tmp_path, "30", "flakebook-jest.ts"), []
+    for step in ("vote", "quarantine"):
+        imports, line = imports_and_rest(snippet(step, step, "jest"))
+        tests += [imports, f'test("{step}", async () => {{\n{line}\nthrow new Error("wrong"); }});']
+    tests.append(
+        'describe("desk", () => { test("costs $5 (net)", () => {}); test("costs $5 (net) twice", () => {}); });'
+    )
+    suite.write("desk.test.ts", "\n".join(tests))
+    collect(suite.run().report, tmp_path / "store")
+    history = fb.load(tmp_path / "store")
+    assert all(effect(history, step) == EFFECTS[step] for step in ("vote", "quarantine"))
+
+    test = "desk costs $5 (net)"
+    words = shlex.split(commands.alone(test, programs.by_test(history)[test]))
+    assert words[:2] == ["npx", "jest"]
+    assert list(fb.load(suite.run(*words[2:]).report).attempts.query("outcome == 'passed'")["test"]) == [test]
+
+
+@pytest.mark.parametrize(
+    ("report", "command"),
+    [
+        ("gotestsum/rerun-fails.xml", "go test example.com/app -count=1 -run '^TestAlwaysFail$'"),
+        ("mocha/retry.xml", "npx mocha --grep '^llm pass$'"),
+        ("node-test/plain.xml", "node --test '--test-name-pattern=^pass$'"),
+        ("playwright/retry.json", "npx playwright test llm.spec.js -g 'llm\\.spec\\.js pass( @.*)?$'"),
+        ("promptfoo/repeat3.json", "npx promptfoo eval --no-cache --filter-pattern '^pass$'"),
+        ("inspect-ai/epochs3.json", None),
+    ],
+)
+def test_each_runners_report_gives_its_own_command(report, command):
+    history = fb.load(corpus() / "runners" / report)
+    test = history.attempts["test"][0]
+    assert commands.alone(test, programs.by_test(history).get(test)) == command

@@ -3,12 +3,13 @@ import subprocess
 import sys
 
 import lxml.html
-import nbformat
 import pytest
 from support.command import flakebook
+from support.guides import GUIDES
 from support.histories import drawn, written
 
-from flakebook.display import notebooks
+from flakebook.analysis import timeouts
+from flakebook.report import build
 
 SUITE = """
 import os, random
@@ -32,8 +33,9 @@ def report_on(history, tmp_path):
     return report(tmp_path / "history.csv", tmp_path)[0]
 
 
-def under(page, heading):
-    return page.xpath(f"//h2[.='{heading}']/following-sibling::div[1]//code[@class='fb-test']/text()")
+def listed(page, status):
+    names = page.xpath(f"//div[@id='list']//tr[td[2]='{status}']//code")
+    return [name.text_content() for name in names]
 
 
 @pytest.mark.slow
@@ -61,8 +63,8 @@ def test_thirty_real_pytest_runs_name_the_flaky_test_and_not_the_broken_one(tmp_
     assert summary.read_text(encoding="utf-8").startswith("From an earlier command\n# Flaky test report")
     assert "1. Mend or remove `test_always_fails`" in summary.read_text(encoding="utf-8")
     assert "30 runs, 3 tests" in progress
-    assert under(page, "Flaky tests") == ["test_sampled"]
-    assert under(page, "Broken tests") == ["test_always_fails"]
+    assert listed(page, "flaky") == ["test_sampled"]
+    assert listed(page, "broken") == ["test_always_fails"]
     assert "test_always_fails" not in page.get_element_by_id("retries").text_content()
 
 
@@ -70,7 +72,7 @@ def test_thirty_real_pytest_runs_name_the_flaky_test_and_not_the_broken_one(tmp_
 def test_the_samples_report_is_self_contained_and_says_simulated(tmp_path):
     page, _ = report(None, tmp_path)
     assert "simulated" in page.text_content()
-    assert "test_refund_is_billing" in under(page, "Flaky tests")
+    assert "test_refund_is_billing" in listed(page, "flaky")
     assert all(link.startswith(("#", "data:")) for link in page.xpath("//@src | //link/@href | //use/@href"))
 
 
@@ -78,9 +80,8 @@ def test_names_and_messages_stay_text(tmp_path):
     name = "<script>x()</script>$_^$ '{a}"
     history = written({name: "FP P FFF P " * 10}, message=["<img src=x onerror=y()>"] * 40)
     page = report_on(history, tmp_path)
-    assert under(page, "Flaky tests") == [name]
-    assert name in page.xpath("//svg//text/text()")
-    assert not page.xpath("//script | //img")
+    assert listed(page, "flaky") == [name]
+    assert [script.get("type") for script in page.xpath("//script | //img")] == ["application/gzip", "module"]
 
 
 @pytest.mark.slow
@@ -89,7 +90,7 @@ def test_names_and_messages_stay_text(tmp_path):
     [
         (written({"a": "F", "b": "P", "c": "FP"}), ["only 1 run."]),
         (written({"a": "P " * 20}), ["No first attempt failed in 20 runs"]),
-        (written({"a": "S " * 12}), ["No test is flaky"]),
+        (written({"a": "S " * 12}), ["every result is a skip"]),
         (drawn({"a": 0.2, "b": 1}, runs=60), ["name no commits", "show no retries"]),
     ],
     ids=["one run", "no failures", "only skips", "no commits or retries"],
@@ -98,12 +99,6 @@ def test_a_thin_history_gets_sentences_and_no_empty_output(history, sentences, t
     page = report_on(history, tmp_path)
     assert all(sentence in page.text_content() for sentence in sentences)
     assert all(table.xpath(".//td") for table in page.xpath("//table"))
-    assert all(
-        section.xpath(
-            ".//p[contains(@class, 'mathjax_ignore')] | .//div[contains(@class, 'fb-comment')]/p | .//figure"
-        )
-        for section in page.xpath("//section")
-    )
     assert not [word for word in page.xpath("//p//text() | //td//text()") if "nan" in word.lower().split()]
 
 
@@ -118,14 +113,37 @@ def test_bad_input_gets_one_line_and_exit_2(content, tmp_path):
     assert not (tmp_path / "report.html").exists()
 
 
-@pytest.mark.slow
-def test_written_notebooks_are_valid_and_edits_are_not_overwritten(tmp_path):
-    assert flakebook("notebooks", tmp_path).returncode == 0
-    for name in notebooks.sources():
-        notebook = nbformat.read(tmp_path / f"{name}.ipynb", as_version=4)
-        nbformat.validate(notebook)
-        assert notebook.metadata.kernelspec.name == "python3"
-    (tmp_path / "retries.ipynb").write_text("my work")
-    assert flakebook("notebooks", tmp_path).returncode == 2
-    assert (tmp_path / "retries.ipynb").read_text() == "my work"
-    assert flakebook("notebooks", tmp_path, "--force").returncode == 0
+def test_making_the_report_starts_no_kernel_and_draws_with_no_library(tmp_path):
+    written({"a": "FP P F P " * 10}).attempts.to_csv(tmp_path / "h.csv", index=False)
+    command = [sys.executable, "-X", "importtime", "-m", "flakebook", "report", "h.csv"]
+    imported = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True, check=True
+    ).stderr.split()
+    assert "jinja2" in imported
+    assert not {"nbclient", "jupyter_client", "IPython", "matplotlib"} & set(imported)
+
+
+def test_a_finding_that_fails_costs_only_itself(monkeypatch):
+    monkeypatch.setattr(timeouts, "per_test", lambda history: 1 / 0)
+    html, (failure,) = build(written({"a": "FP P F P " * 10}))
+    assert "ZeroDivisionError" in failure
+    assert html.count("This finding could not be made") == 1
+    assert "The gate can judge 1 of" in html
+
+
+def test_links_and_install_lines_name_the_sites_address(monkeypatch):
+    history = written({"tests.test_a::test_a": "F P P P P P P P P P " * 9})
+    monkeypatch.setenv("FLAKEBOOK_URL", "https://example.org/book")
+    page = lxml.html.fromstring(build(history)[0])
+    step = page.get_element_by_id("step-1")
+    assert (
+        step.xpath(".//pre")[0]
+        .text_content()
+        .startswith("pip install https://example.org/book/wheels/pytest_flakebook-")
+    )
+    assert "https://example.org/book/guides/gate/" in step.xpath(".//a/@href")
+    for address in page.xpath("//a[starts-with(@href, 'https://example.org/book/guides/')]/@href"):
+        assert address.split("/")[5] in GUIDES
+    assert "mkdocs serve" not in page.text_content()
+    monkeypatch.delenv("FLAKEBOOK_URL")
+    assert "mkdocs serve" in build(history)[0]

@@ -1,44 +1,37 @@
-"""Every notebook's history part, on odd histories of over 127 tests, where pandas' category codes change type."""
+"""The whole report, on odd histories and on real ones."""
 
-import pandas as pd
+import lxml.html
 import pytest
-from support.histories import written
+from support import odd
 
 import flakebook as fb
-from flakebook.display import show
-from flakebook.report import opening, sections
-
-KNOWN = {
-    "started_at": list(pd.date_range("2026-01-01", periods=40, freq="7h", tz="UTC")),
-    "duration_s": [1.5] * 40,
-    "commit": [f"{n:040x}" for n in range(40)],
-    "branch": ["main", "pr"] * 20,
-    "model": ["m"] * 40,
-}
-CHANGES = {"a": "FP P FFF P " * 10, "b": "P " * 20 + "F " * 20, "c": "F " * 20 + "P " * 20}
-CASES = {
-    "one run": ({"a": "F"}, "P", {}),
-    "clean": ({}, "P " * 40, KNOWN),
-    "skips": ({}, "S " * 12, {}),
-    "bare": ({"a": "P F " * 20}, "P " * 40, {}),
-    "changes": (CHANGES, "P " * 40, KNOWN | {"message": ["boom"] * 40}),
-    "outage": ({}, "P " * 39 + "F", KNOWN | {"message": ["openai.RateLimitError: Error code: 429"] * 40}),
-    "timeouts": ({}, "F " * 40, KNOWN | {"message": ["Failed: Timeout (>30.0s) from pytest-timeout."] * 40}),
-    "soft": ({"a": "P F " * 20}, "P " * 40, KNOWN | {"blocking": [False] * 40, "score": [0.5] * 40}),
-    "two jobs": ({"a": "P F P P " * 10}, "P " * 40, KNOWN | {"job": ["x", "y"] * 20}),
-}
+from flakebook import report
+from flakebook.advice import per_test, plan
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", CASES)
-def test_each_section_says_something(case, monkeypatch):
-    odd, usual, columns = CASES[case]
-    history = written(odd | {f"t{n}": usual for n in range(150)}, **columns)
-    assert "At a glance" in opening.html(history)
-    for section in sections.find():
-        shown, names = [], {"fb": fb, "history": history}
-        monkeypatch.setattr(show, "_emit", lambda html, parts, shown=shown: shown.append(html))
-        for cell in [section.imports, *section.cells]:
-            if cell.cell_type == "code":
-                exec(cell.source, names)
-        assert shown, section.name
+@pytest.mark.parametrize("case", [*odd.CASES, "simulated", "gptme", "supabase", "watsonx"])
+def test_each_finding_says_something_and_each_test_has_one_piece_of_advice(case):
+    history = odd.history(case) if case in odd.CASES else fb.sample(case)
+    html, failures = report.build(history)
+    assert failures == []
+    page = lxml.html.fromstring(html)
+    findings = page.find_class("finding")
+    assert len(findings) == 18
+    assert [each.get("id") for each in findings if len(each.xpath("./p | ./div/p | ./figure")) < 2] == []
+    assert all(table.xpath(".//td") for table in page.xpath("//table"))
+    words = " ".join(page.xpath("//main//text()")).lower().split()
+    assert not {"nan", "nan%", "nat", "<na>", "inf"} & set(words)
+    assert not page.find_class("fb-rest")
+
+    said = {}
+    for table in page.xpath("//table[thead/tr/th[last()][.='Advice']]"):
+        for row in table.xpath("tbody/tr"):
+            said.setdefault(row.xpath(".//code/@title")[0], set()).add(row[-1].text_content())
+    assert said and all(len(advice) == 1 for advice in said.values())
+    advice = per_test.advice(history).set_index("label")
+    for number, step in enumerate(plan.with_gate(history).to_dict("records"), 1):
+        own = advice.loc[plan.labels_of(step)]
+        assert (own["advice"] == step["step"]).all() and (own["number"] == number).all()
+    worse = advice[advice["status"].isin(["broken", "worsened"])]
+    assert set(worse["advice"]) <= {"fix", "shift", "job"}

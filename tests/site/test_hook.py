@@ -14,10 +14,21 @@ hooks: [{ROOT}/scripts/site/site_hook.py, {ROOT}/scripts/site/notebook_pages.py]
 plugins: [mkdocs-jupyter: {{include: ["*.ipynb"]}}]
 """
 NOTEBOOK = """
-# %% label="sum"
+# %%
 import time
-from flakebook import show
-show.say("It is {total:%}, at {now}. {text}", total=0.5 + 0.25, now=str(time.time()), text="*a* <b>")
+import pandas as pd
+from flakebook.display import plots
+total, now, text = 0.5 + 0.25, f"at {time.time()} s", "*a* <b>"
+rows = pd.DataFrame({"rate": [0.1, 0.2]}, index=["a b", "<c>"])
+picture = plots.bars(rows, x="Rate", alt="Two bars.")
+"""
+PARTS = """
+{{ a.picture }} It is {{ a.rows.rate[a b]:% }}
+
+```table a.rows rows=1
+Name = {index}
+Rate // of {{ a.total:% }} = {rate:%} // {index}
+```
 """
 
 
@@ -34,14 +45,20 @@ def test_outputs_are_spliced_and_only_a_change_to_code_runs_the_notebook_again(t
         assert done.returncode == 0, done.stderr
         return (tmp_path / "site/guides/a/index.html").read_text()
 
-    first = page("Exactly {{ a.sum.total }} of `${{ github.sha }}`.\n\n{{ a.sum }}")
+    first = page("Exactly {{ a.total:% }} of `${{ github.sha }}`, {{ a.now }}. {{ a.text }}\n" + PARTS)
+    assert "<figcaption>It is 10%</figcaption><svg" in first
+    assert (
+        "Rate <small>of 75%</small>" in first
+        and "10% <small>a b</small>" in first
+        and "20% <small>" not in first
+    )
     assert "Exactly 75% of <code>${{ github.sha }}</code>" in first
-    now = first.split(", at ")[1].split(". *a* &lt;b&gt;")[0]
+    now = first.split(", at ")[1].split(" s. *a* &lt;b&gt;")[0]
     assert float(now)
-    assert now in page("Edited {{ a.sum.now }}")
+    assert now in page("Edited {{ a.now }}")
     (tmp_path / "src").mkdir()
     (tmp_path / "src/data.csv").write_text("new")
-    assert now not in page("Edited {{ a.sum.now }}")
+    assert now not in page("Edited {{ a.now }}")
 
 
 @pytest.mark.slow
@@ -50,7 +67,10 @@ def test_outputs_are_spliced_and_only_a_change_to_code_runs_the_notebook_again(t
     [
         ("ok", "# %%\n1 / 0", "ZeroDivisionError"),
         ("ok", "# %%\nimport warnings\nwarnings.warn('careful')", "wrote a warning"),
-        ("{{ a.other }}", "# %%\n1", "labelled a.other"),
+        ("{{ a.other }}", "# %%\n1", "has a value a.other"),
+        ("{{ a.x }}", "# %%\nx = 1\n# %%\nx = 2", "set in several cells"),
+        ("{{ a.x:% }}", "# %%\nx = float('nan')", "not one known value"),
+        ("{{ a.picture }}", NOTEBOOK, "needs a caption"),
         ("[gone](gone.md)", "# %%\n1", "gone.md"),
         ("ok", "# %% [markdown]\n# [gone](gone.md)", "gone.md"),
     ],

@@ -12,8 +12,8 @@ import example_dates
 import lxml.html
 import nbformat
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from support import RECIPES, ROOT, guides, program
+from support.pages import listen, serious
 
 from flakebook.display import notebooks
 
@@ -21,6 +21,7 @@ pytestmark = pytest.mark.slow
 
 PAGES = [
     "sample-report.html",
+    "gptme-report.html",
     *sorted(
         f"{path.relative_to(ROOT / 'docs').with_suffix('')}/".removesuffix("index/")
         for path in ROOT.glob("docs/**/*.md")
@@ -77,16 +78,9 @@ def visit(site):
     """Open a page. What went wrong while it loaded is in the tab's `faults`."""
     program(*browsing.BROWSERS)
     with browsing.serve(site) as address, browsing.browser() as chromium:
-
-        def listen(tab):
-            tab.faults = []
-            tab.on("console", lambda message: message.type == "error" and tab.faults.append(message.text))
-            tab.on("pageerror", lambda error: tab.faults.append(str(error)))
-            tab.on(
-                "request", lambda request: request.url.startswith(address) or tab.faults.append(request.url)
-            )
-
-        yield lambda page, view="light": browsing.open_page(chromium, address + page, view, listen)
+        yield lambda page, view="light": browsing.open_page(
+            chromium, address + page, view, lambda tab: listen(tab, address)
+        )
 
 
 def test_two_clean_builds_give_identical_guides(site, tmp_path):
@@ -99,25 +93,16 @@ def test_two_clean_builds_give_identical_guides(site, tmp_path):
 
 @pytest.mark.parametrize("name", notebooks.sources())
 def test_each_notebook_can_be_downloaded(site, name):
-    assert f'href="{name}.ipynb"' in (site / "notebooks" / name / "index.html").read_text()
+    page = (site / "notebooks" / name / "index.html").read_text()
+    assert (
+        page.index(f'href="{name}.ipynb"') < page.index(f"jupyter lab {name}.ipynb") < page.index("briefly")
+    )
     nbformat.validate(nbformat.read(site / "notebooks" / name / f"{name}.ipynb", as_version=4))
-
-
-def serious(tab, rules=None):
-    """What axe finds serious or critical, under all its rules or only those named."""
-    options = {"resultTypes": ["violations"]} | ({"runOnly": rules} if rules else {})
-    found = tab.evaluate("options => axe.run(options)", options)["violations"]
-    return [
-        (rule["id"], [node["target"] for node in rule["nodes"][:3]], rule["nodes"][0]["failureSummary"])
-        for rule in found
-        if rule["impact"] in ("serious", "critical")
-    ]
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_a_page_is_sound_in_light_in_dark_and_on_a_phone(visit, page):
     with visit(page) as tab:
-        tab.evaluate(Axe().axe_script)
         tab.add_style_tag(content="* { transition: none !important }")
         assert tab.locator(".arithmatex:not(:has(.katex))").count() == 0
         assert not re.search(r"\\\(|\\\[|--8<--", "".join(tab.locator("article p").all_inner_texts()))
@@ -143,6 +128,23 @@ def test_figures_follow_the_theme(visit):
             return int(re.findall(r"\d+", fill)[0])
 
     assert ink("light") < 100 < ink("dark")
+
+
+def test_the_reports_are_in_the_menu_follow_the_theme_switch_and_link_back(visit):
+    with visit("cheat-sheet/") as tab:
+        home = tab.url.removesuffix("cheat-sheet/")
+        tab.get_by_title("Switch to dark").click()
+        tab.locator(".md-nav--primary label", has_text="Example reports").first.click()
+        tab.get_by_role("link", name="A real project").click()
+        tab.wait_for_selector("html[data-ready][data-theme=dark]")
+        assert "gptme" in tab.inner_text("header")
+        tab.get_by_role("button", name="Switch to light").click()
+        tab.goto(home + "sample-report.html#steps")
+        tab.wait_for_selector("html[data-ready][data-theme=light]")
+        assert f"pip install {home}wheels/pytest_flakebook-" in tab.inner_text("#steps")
+        tab.get_by_role("link", name="Quarantine a test").first.click()
+        assert tab.url == home + "guides/quarantine/"
+        assert tab.get_attribute("body", "data-md-color-scheme") == "default"
 
 
 def test_search_finds_each_guide_by_its_symptom(visit):

@@ -53,7 +53,8 @@ def alone(test: str, known: object = None) -> str | None:
         case "go":
             words = ["go", "test", place or "./...", "-count=1", "-run", f"^{_titles(name, '/', '$/^')}$"]
         case "promptfoo":
-            words = ["npx", "promptfoo", "eval", "--no-cache", "--filter-pattern", f"^{_literal(name)}$"]
+            description = _literal(one_line(test).partition("::")[2])
+            words = ["npx", "promptfoo", "eval", "--no-cache", "--filter-pattern", f"^{description}$"]
         case _:
             return None
     return shlex.join(words)

@@ -65,7 +65,7 @@ def resends(power: pd.DataFrame) -> Figure:
         x="Resends of each request",
         y="Chance of blaming the request",
         alt="The chance of blaming a worse request rises with resends: fast for a large effect, slowly for a small one.",
-        label_at={"90% bad": (14, 1.06), "50% bad": (30, 0.74), "30% bad": (62, 0.42)},
+        label_at={"90% bad": (11, 0.88), "50% bad": (30, 0.74), "30% bad": (62, 0.42)},
     )
 
 

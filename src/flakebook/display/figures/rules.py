@@ -91,7 +91,9 @@ def policies(scores: pd.DataFrame) -> Figure:
     for policy, score in scores.iterrows():
         colour, at = BLUE if "gate" in policy else ORANGE, (score["chance_red"], score["caught"])
         axes.plot(*at, "o", color=colour)
-        offset, side = ((6, -10), "left") if "gate" in policy else ((-5, 3), "right")
+        offset, side = (
+            ((6, -10), "left") if "gate" in policy else ((-5, -22 if policy == "no retry" else 3), "right")
+        )
         axes.annotate(
             f"{policy}\n{score['calls']:.2f} calls",
             at,
