@@ -10,6 +10,7 @@ hooks:
   - scripts/site/sample_report.py
   - scripts/site/example_dates.py
   - scripts/site/site_address.py
+  - scripts/site/wayfinding.py
 exclude_docs: |
   __pycache__/
   ruff.toml
@@ -43,11 +44,13 @@ theme:
       accent: custom
       toggle: { icon: material/weather-sunny, name: Switch to light }
 
-extra_css: [assets/vendor/katex/katex.min.css, assets/site.css, assets/outputs.css, assets/calculators.css]
+extra_css: [assets/vendor/katex/katex.min.css, assets/site.css, assets/outputs.css, assets/chart.css, assets/calculators.css]
 extra_javascript: [assets/vendor/katex/katex.min.js, assets/site.js, assets/calculators.js]
 
 plugins:
-  - search
+  - search:
+      # Also at punctuation, so that a pasted error or a dotted name finds its words.
+      separator: '[\s\-_,.:;!?=/@()\[\]{}"`“”]+'
   - mkdocs-jupyter:
       include: ["*.ipynb"]
       execute: false # scripts/site/site_hook.py runs them, and fails on an error
@@ -81,6 +84,7 @@ markdown_extensions:
 
 nav:
   - Start here: index.md
+  - Ten minutes to a result: start.md
   - Cheat sheet: cheat-sheet.md
   - Judge a test against main: guides/gate.md
   - The build is red now:

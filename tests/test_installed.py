@@ -6,7 +6,7 @@ import tomllib
 
 import nbformat
 import pytest
-from support import RECIPES, ROOT, missing, program
+from support import ROOT, missing, program
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 PYTHONS = [line.split()[-1] for line in PROJECT["classifiers"] if "Python :: 3." in line]
@@ -59,8 +59,12 @@ def test_the_plugin_votes_with_nothing_but_pytest(source, python, dist, tmp_path
     if source == "wheel":
         run(uv, "pip", "install", "-q", "-p", "env", *dist.glob("pytest_flakebook-*.whl"), cwd=tmp_path)
     else:
-        path = f"{installed}{os.pathsep}{os.environ['PATH']}"
-        run("sh", RECIPES / "install-plugin.sh", cwd=tmp_path, PATH=path, FLAKEBOOK_GIT=ROOT.as_uri())
+        run(
+            installed / "pip",
+            "install",
+            f"git+{ROOT.as_uri()}#subdirectory=src/pytest_flakebook",
+            cwd=tmp_path,
+        )
     shown = run(uv, "pip", "show", "-p", "env", "pytest-flakebook", cwd=tmp_path).stdout
     assert "Requires: pytest\n" in shown
     (tmp_path / "test_it.py").write_text(VOTE)

@@ -2,6 +2,7 @@
 // tests/site/test_calculators.py holds them to it.
 (() => {
   const MOST_DRAWS = 1000; // the search runs on every keystroke
+  const MOST_ATTEMPTS = 5;
   class Impossible extends Error {}
 
   // Wording
@@ -59,8 +60,8 @@
 
   // The calculators. Rates are typed as percentages, and reach `solve` as fractions.
 
-  const rate = (label, value) => ({ label: `${label}&nbsp;(%)`, value, min: 0, max: 100, step: "any", per: 100 });
-  const whole = (label, value, max) => ({ label, value, min: 1, max, step: 1, per: 1 });
+  const rate = (label, value) => ({ label: `${label}&nbsp;(%)`, value, min: 0, max: 100, per: 100 });
+  const whole = (label, value, max) => ({ label, value, min: 1, max, per: 1 });
 
   const retries = {
     fields: {
@@ -76,13 +77,23 @@
       const needed = healthy <= target ? 1 : Math.ceil(Math.log(target) / Math.log(healthy) - 1e-9);
       const last = Math.max(8, attempts);
       const line = (label, fails) => ({ label, points: range(1, last).map((n) => [n, fails ** n]) });
+      const retries = `${(needed - 1).toLocaleString("en-GB")} ${needed === 2 ? "retry" : "retries"}`;
+      const lines = { pytest: `@pytest.mark.flaky(reruns=${needed - 1})`, Vitest: `{ retry: ${needed - 1} }` };
       return {
+        warnings: [
+          regressed <= healthy && "The regressed rate should be above the healthy one. Both are failure rates.",
+          healthy >= 0.5 && "A test that fails half the time or more is not healthy. Did you give its pass rate?",
+          target > 0.05 && "That target is for one test, and the reds of many tests add up.",
+          needed > MOST_ATTEMPTS && `More than ${MOST_ATTEMPTS} attempts would hide almost any regression. Fix the test, or quarantine it.`,
+        ],
+        paste: needed > 1 && needed <= MOST_ATTEMPTS && lines,
         sentences: [
           `With ${count(attempts, "attempt")}, the healthy test turns ${bold(percent(power(healthy, attempts)))} of builds red.`,
           `The regressed test still passes ${bold(percent(hidden))} of builds` +
             (caught ? `, and its first red takes ${bold(wait)} on average.` : "."),
           Number.isFinite(needed)
-            ? `Your target needs ${bold(`${needed.toLocaleString("en-GB")} attempt${needed === 1 ? "" : "s"}`)}.`
+            ? `Your target needs ${bold(`${needed.toLocaleString("en-GB")} attempt${needed === 1 ? "" : "s"}`)}` +
+              (needed > MOST_ATTEMPTS ? "." : `, so set <b>${needed === 1 ? "no retries" : retries}</b>.`)
             : `${bold("No number of attempts")} meets your target.`,
         ],
         plot: {
@@ -111,6 +122,12 @@
         points: range(0, 200).map((i) => [i / 2, atLeast(needed, draws, i / 200)]),
       });
       return {
+        warnings: [
+          healthy < 0.5 && "A test that passes under half the time is not healthy. Did you give its failure rate?",
+          Math.max(wanted.alarm, wanted.miss) > 0.25 && "A vote that may be wrong that often tells you little.",
+          n > 40 && `That is up to ${figure(n)} calls in every build. Catch a larger drop, or allow more misses.`,
+        ],
+        paste: { pytest: `@pytest.mark.k_of_n(k=${k}, n=${n})`, Vitest: `kOfN({ k: ${k}, n: ${n} })` },
         sentences: [
           `The smallest vote is ${bold(`${k} of ${n}`)}.`,
           `It has ${bold(percent(alarms))} false alarms and ${bold(percent(misses))} misses.`,
@@ -139,6 +156,12 @@
       const last = 4 * Math.ceil(tests / 2);
       const sizes = [...new Set(range(0, 100).map((i) => Math.round((i * last) / 100)))];
       return {
+        warnings: [
+          fails >= 0.5 && "Tests that fail half the time or more are not flaky. Did you give their pass rate?",
+          attempts > MOST_ATTEMPTS && `More than ${MOST_ATTEMPTS} attempts would hide almost any regression.`,
+          allowed > 0.25 && "With that many reds by chance, nobody will believe a red build.",
+        ],
+        paste: allowed > 0 && allowed < 1 && { "the gate": `flakebook baseline reports/ --chance-red ${allowed}` },
         sentences: [
           `Chance turns ${bold(percent(red(tests)))} of builds red, ` +
             `which is ${bold(tidy(red(tests)) <= allowed ? "within" : "over")} the budget.`,
@@ -176,6 +199,11 @@
       const counts = [...new Set(range(0, 100).map((i) => 1 + Math.round((i * (last - 1)) / 100)))];
       const exact = (value, noun) => `${value.toLocaleString("en-GB")} ${noun}${value === 1 ? "" : "s"}`;
       return {
+        warnings: [
+          flips > 0.5 && "Even a coin disagrees with itself only half the time.",
+          trials > 50 && "That is a great many trials. Add tests, or look for a larger drop.",
+        ],
+        paste: { "the script below": `bash diff-sides.sh MODEL old-model new-model ${trials}` },
         sentences: [
           `Run ${bold(exact(trials, "trial"))} of each test on each side, which is ${bold(exact(2 * trials * tests, "call"))}.`,
           "That shows the drop four times in five.",
@@ -221,37 +249,94 @@
       ${text(x.title, (left + right) / 2, bottom + 35, "middle")}</svg>`;
   }
 
+  /** What was typed, as a number. A rate may be "8.5", "8,5 %" or "1 in 12", and a count "1,200". NaN if it is unclear. */
+  function parse(typed, { per }) {
+    const text = typed.normalize("NFKC").trim().toLowerCase();
+    if (per === 1) return /^(\d+|[1-9]\d{0,2}([, ]\d{3})+)$/.test(text) ? Number(text.replace(/\D/g, "")) : NaN;
+    const [, part, whole] = /^(\d+) *(?:\/|in|of) *(\d+)$/.exec(text) ?? [];
+    if (whole) return (100 * part) / whole;
+    return /^(\d+[.,]?\d*|[.,]\d+) *%?$/.test(text) ? parseFloat(text.replace(",", ".")) : NaN;
+  }
+
   function read(inputs, fields) {
-    const valid = inputs.map((input) => input.validity.valid);
+    const values = inputs.map((input) => parse(input.value, fields[input.name]));
+    const valid = inputs.map(({ name }, i) => values[i] >= fields[name].min && values[i] <= fields[name].max);
     inputs.forEach((input, i) => input.setAttribute("aria-invalid", !valid[i]));
     if (valid.includes(false)) {
-      const { label, min, max, step } = fields[inputs[valid.indexOf(false)].name];
-      throw new Impossible(`“${label}” needs a ${step === 1 ? "whole " : ""}number from ${min} to ${figure(max)}.`);
+      const { label, min, max, per } = fields[inputs[valid.indexOf(false)].name];
+      throw new Impossible(`“${label}” needs a ${per === 1 ? "whole " : ""}number from ${min} to ${figure(max)}.`);
     }
-    return Object.fromEntries(inputs.map(({ name, valueAsNumber }) => [name, tidy(valueAsNumber / fields[name].per)]));
+    return Object.fromEntries(inputs.map(({ name }, i) => [name, tidy(values[i] / fields[name].per)]));
+  }
+
+  function pasting([where, line]) {
+    const row = document.createElement("div");
+    row.innerHTML = `<span>For ${where}</span><code></code><button aria-label="Copy the line for ${where}">Copy</button>`;
+    const [, code, button] = row.children;
+    code.textContent = line;
+    button.onclick = () => {
+      getSelection().selectAllChildren(code);
+      if (document.execCommand("copy")) button.textContent = "Copied";
+    };
+    return row;
   }
 
   for (const box of document.querySelectorAll("[data-calculator]")) {
-    const { fields, solve } = { retries, voting, budget, diff }[box.dataset.calculator];
+    const kind = box.dataset.calculator;
+    const { fields, solve } = { retries, voting, budget, diff }[kind];
+    // Plain text, since a browser's own number field drops a comma without a word.
     const labels = Object.entries(fields).map(
-      ([name, { label, value, min, max, step }]) =>
-        `<label>${label}<input type="number" required name="${name}" value="${value}" min="${min}" max="${max}" step="${step}"></label>`,
+      ([name, { label, per }]) =>
+        `<label>${label}<input name="${name}" inputmode="${per === 1 ? "numeric" : "decimal"}" autocomplete="off"></label>`,
     );
-    box.innerHTML = `<h3>Try your own numbers</h3><div class="fb-inputs">${labels.join("")}</div>
-      <div class="fb-result"><div role="status" aria-live="polite" aria-atomic="true"></div><div class="fb-plot"></div></div>`;
+    box.innerHTML = `<div class="fb-inputs">${labels.join("")}</div>
+      <div class="fb-result"><div role="status" aria-live="polite" aria-atomic="true"></div><div class="fb-plot"></div></div>
+      <div class="fb-paste"></div>`;
     const [answer, picture] = box.querySelector(".fb-result").children;
+    const inputs = [...box.querySelectorAll("input")];
+
     const update = () => {
+      box.lastElementChild.replaceChildren();
       try {
-        const { sentences, plot } = solve(read([...box.querySelectorAll("input")], fields));
-        answer.innerHTML = sentences.map((sentence) => `<p>${sentence}</p>`).join("");
+        const wanted = read(inputs, fields);
+        const { sentences, warnings, paste, plot } = solve(wanted);
+        const rates = Object.keys(fields).filter((name) => fields[name].per === 100).map((name) => wanted[name]);
+        if (rates.some(Boolean) && rates.every((each) => each < 0.01)) warnings.unshift("Rates are percentages here, so 0.5 is one in 200.");
+        answer.innerHTML =
+          warnings.filter(Boolean).map((words) => `<p class="fb-warning">${words}</p>`).join("") +
+          sentences.map((sentence) => `<p>${sentence}</p>`).join("");
         picture.innerHTML = draw(plot);
+        box.lastElementChild.append(...Object.entries(paste || {}).map(pasting));
       } catch (error) {
         if (!(error instanceof Impossible)) throw error;
         answer.innerHTML = `<p class="fb-impossible">${error.message}</p>`;
         picture.replaceChildren();
       }
     };
-    box.addEventListener("input", update);
-    update();
+    // The address is the only state, so a shared link, a reload and Back all show the same fields and answer.
+    const restore = () => {
+      const kept = new URLSearchParams(location.search);
+      for (const input of inputs) input.value = kept.get(`${kind}.${input.name}`) ?? fields[input.name].value;
+      update();
+    };
+    const keep = () => {
+      const address = new URL(location);
+      for (const input of inputs) address.searchParams.set(`${kind}.${input.name}`, input.value);
+      address.hash = box.previousElementSibling?.id || address.hash;
+      history.replaceState(history.state, "", address);
+      update();
+    };
+    box.addEventListener("input", keep);
+    box.addEventListener("keydown", ({ key, target }) => {
+      const [step, field] = [{ ArrowUp: 1, ArrowDown: -1 }[key], fields[target.name]];
+      const moved = field && tidy(parse(target.value, field) + step);
+      if (moved >= field?.min && moved <= field.max) {
+        target.value = moved;
+        keep();
+      }
+    });
+    addEventListener("pageshow", restore);
+    addEventListener("popstate", restore);
+    restore();
   }
 })();

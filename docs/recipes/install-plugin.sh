@@ -1,2 +1,1 @@
-# FLAKEBOOK_GIT is the git URL of flakebook, then @ and a commit
-pip install "git+${FLAKEBOOK_GIT:?}#subdirectory=src/pytest_flakebook"
+pip install SITE-URL/wheels/pytest_flakebook-0.1.0-py3-none-any.whl

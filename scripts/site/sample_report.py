@@ -7,6 +7,7 @@ import sys
 from html import escape
 from pathlib import Path
 
+import lxml.html
 import site_address
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import PluginError
@@ -15,6 +16,7 @@ from site_hook import fingerprint
 
 from flakebook.display import addresses
 
+GLIMPSE = "<div data-glimpse></div>"
 PAGES = {"sample-report.html": "simulated", "gptme-report.html": "gptme"}
 
 
@@ -25,7 +27,29 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         page = cached(root / ".cache" / "report" / sample / f"{key}.html", sample, address)
         page = page.replace("<html ", "<html data-hosted ", 1).replace(f'href="{escape(address)}', 'href="./')
         files.append(File.generated(config, name, content=page))
+    styles = root / "src" / "flakebook" / "report" / "static" / "chart.css"
+    files.append(File.generated(config, "assets/chart.css", abs_src_path=str(styles)))
     return files
+
+
+def on_page_content(html: str, files: Files, **_: object) -> str:
+    """Fill the home page's glimpse from the sample's own report."""
+    if GLIMPSE not in html:
+        return html
+    report = lxml.html.fromstring(files.get_file_from_path("sample-report.html").content_string)
+    state, step = (
+        report.xpath(path)[0].text_content()
+        for path in ("//*[contains(@class, 'state')]//strong", "//ol/li/a")
+    )
+    chart = "".join(
+        lxml.html.tostring(report.find_class(name)[0], encoding="unicode") for name in ("chart", "legend")
+    )
+    chart, step = chart.replace("viewbox", "viewBox"), step[0].lower() + step[1:]
+    return html.replace(
+        GLIMPSE,
+        '<div class="fb-glimpse" data-search-exclude><p><b><a href="sample-report.html">The report</a> on a simulated '
+        f"team.</b> “{escape(state)}” Next: {escape(step)}.</p>{chart}</div>",
+    )
 
 
 def cached(path: Path, sample: str, address: str) -> str:

@@ -86,8 +86,6 @@ def run_once(source: Path, cache: Path, shared: bytes) -> Path:
 
 def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     name = page.file.src_uri
-    if name.startswith("guides/"):
-        page.meta["search"] = {"boost": 3}  # someone with a symptom wants a guide before the reference
     splicers[name] = splicing.Splicer(name, values)
     return markdown if name.endswith(".ipynb") else splicers[name].before(markdown)
 

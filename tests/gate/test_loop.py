@@ -17,7 +17,7 @@ from urllib.parse import parse_qs
 
 import pytest
 import yaml
-from support import RECIPES, guides, program
+from support import RECIPES, program
 from support.provider import Fault, Loopback, Provider
 from support.repository import Repo
 
@@ -247,20 +247,16 @@ def test_forty_builds_then_an_innocent_change_a_broken_prompt_a_worse_model_and_
 
 
 def test_the_guides_commands_on_one_machine(team):
-    team, page = team(8), guides.GUIDES["gate"].read_text()
-    on_main, on_branch = (
+    team, page = team(8), (RECIPES.parent / "start.md").read_text()
+    on_main, baseline, on_branch = (
         re.search(rf'title="{title}"\n(.*?)```', page, re.DOTALL)[1]
-        for title in ("On main", "On your branch")
+        for title in ("On main", "Baseline", "On your branch")
     )
-    says(
-        team.shell(on_main.replace("seq 30", "seq 5"), team.repo.root),
-        0,
-        "Wrote flakebook-baseline.json: 8 tests",
-    )
-    team.repo.git("switch", "-c", "mine")
+    script = on_main.replace("seq 20", "seq 5") + baseline
+    says(team.shell(script, team.repo.root), 0, "0 problems.", "Wrote flakebook-baseline.json: 8 tests")
     says(team.shell(on_branch, team.repo.root), 0, "gate, for a change", "GREEN")
     team.repo.write(BROKEN)
-    says(team.shell(on_branch, team.repo.root), 1, f"{REFUND}: failed")
+    says(team.shell(on_branch.splitlines()[1], team.repo.root), 1, f"{REFUND}: failed")
 
 
 class Notes(BaseHTTPRequestHandler):

@@ -159,3 +159,20 @@ def test_a_main_branch_that_no_run_is_on_is_pointed_out():
     assert "no run is on the main branch 'main'" in problem
     assert "'refs/heads/main'" in problem
     assert fb.load("r.csv", main_branch="refs/heads/main").problems.empty
+
+
+@pytest.mark.parametrize(
+    ("branches", "said", "problems"),
+    [
+        (["main", "fix"], "0 problems.\n", 0),
+        (["", ""], "No report names a branch, so every run counts as a run on main.", 0),
+        (["mine", "mine"], "The busiest branch, 'mine', counts as main.", 0),
+        (["main", ""], "1 problem.\n", 1),
+    ],
+)
+def test_a_run_is_never_taken_for_mains_without_a_word(tmp_path, capsys, branches, said, problems):
+    rows = [f"{run},a,passed,{branch}" for run, branch in enumerate(branches)]
+    (tmp_path / "h.csv").write_text("\n".join(["run,test,outcome,branch", *rows]))
+    found = fb.load(tmp_path / "h.csv").problems["problem"]
+    assert said in capsys.readouterr().err
+    assert len(found) == found.str.contains("such as '1'.*counts as a run on main").sum() == problems

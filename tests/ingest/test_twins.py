@@ -32,7 +32,7 @@ def test_records_win_and_then_the_fuller_account(tmp_path, xml, csv):
         "t::retried": ["failed", "passed"],
         "t::xml only": ["passed"],
     }
-    assert history.problems["problem"].str.contains("counted once").all()
+    assert history.problems.empty
 
 
 def test_loose_files_pair_up_by_name_only(tmp_path):

@@ -40,6 +40,10 @@ def recipe(name):
     return yaml.safe_load((RECIPES / name).read_text())
 
 
+def command_of(run):
+    return run if isinstance(run, str) else run["command"]
+
+
 class Service:
     """A repository with one commit, fresh clones of it for jobs, and the files that its API serves."""
 
@@ -90,9 +94,9 @@ class Service:
         exported.touch()
         for script, own in steps:
             env = env | dict(line.split("=", 1) for line in exported.read_text().splitlines())
-            if script.startswith("pytest") and real_tests:
+            if script.startswith("timeout") and real_tests:
                 self.shell(script, clone, status=1)
-            elif script.startswith("pytest"):
+            elif script.startswith("timeout"):
                 case = '<testcase classname="test_desk" name="test_refund_is_billing"/>'
                 (clone / "reports" / "junit.xml").write_text(f"<testsuite>{case}</testsuite>")
             elif not script.startswith(("pip install", "grep")):
@@ -172,7 +176,36 @@ def test_workflows_pass_actionlint_and_splice_nothing_into_shell(path):
         for step in job["steps"]:
             assert "${{" not in step.get("run", "")
             if "upload-artifact" in step.get("uses", ""):
-                assert step["if"] == "${{ !cancelled() }}"
+                assert step["if"] == "always()"
+            if "--junitxml" in step.get("run", ""):
+                assert (
+                    int(re.search(r"timeout -s INT -k 1m (\d+)m pytest", step["run"])[1]) + 1
+                    < job["timeout-minutes"]
+                )
+    triggers = recipe(path)[True]  # YAML reads `on` as true
+    assert ("merge_group" in triggers) == ("pull_request" in triggers)
+
+
+@pytest.mark.slow
+def test_a_run_that_hangs_is_stopped_in_time_to_leave_its_report(service):
+    (step,) = [
+        step["run"]
+        for step in recipe("github/tests.yml")["jobs"]["test"]["steps"]
+        if "--junitxml" in step.get("run", "")
+    ]
+    clone = service.clone()
+    (clone / "test_hang.py").write_text("import time\ndef test_hangs(): time.sleep(600)\n")
+    service.shell(step.replace("25m", "10s"), clone, status=124)
+    rows = fb.load(clone / "reports").attempts.set_index("test")["outcome"]
+    assert rows["test_desk::test_refund_is_billing"] == "failed" and rows["test_hang::test_hangs"] != "passed"
+
+
+def test_gitlab_and_circleci_get_the_junit_report_too():
+    for name in ("gitlab-ci.yml", "gate-gitlab-ci.yml"):
+        assert recipe(f"gitlab/{name}")["test"]["artifacts"]["reports"]["junit"].endswith("/junit.xml")
+    assert {"store_test_results": {"path": "reports/junit.xml"}} in recipe("circleci/config.yml")["jobs"][
+        "test"
+    ]["steps"]
 
 
 @pytest.mark.parametrize(
@@ -228,7 +261,7 @@ def test_github_from_a_failing_test_to_the_stored_history(service):
 
 @pytest.mark.slow
 def test_fetching_artifacts_that_have_no_run_json(service):
-    reports = service.job([("mkdir reports", {}), ("pytest", {})], {})
+    reports = service.job([("mkdir reports", {}), ("timeout 1m pytest", {})], {})
     listed = [artifact(service, number, f"junit-{number}", reports) for number in (1, 2, 3)]
     listed[0]["created_at"] = "2026-01-02T00:00:00Z"  # GitHub's ids are not in order of upload
     clone, command = service.clone(), "bash .github/fetch-reports.sh reports/ junit"
@@ -281,7 +314,7 @@ def test_circleci_keeps_reruns_and_nodes_apart(service):
 
     def run(name, **env):
         return service.job(
-            [(step["run"], {}) for step in config["jobs"][name]["steps"] if "run" in step], env
+            [(command_of(step["run"]), {}) for step in config["jobs"][name]["steps"] if "run" in step], env
         )
 
     def items(address, *found, more=None):

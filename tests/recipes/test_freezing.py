@@ -29,9 +29,9 @@ spec.loader.exec_module(owned)
 
 def run_job(name, project, provider):
     """Run the job's pytest step as written. It gets a key only if the workflow gives it one."""
-    (step,) = [step for step in JOBS[name]["steps"] if step.get("run", "").startswith("pytest")]
+    (step,) = [step for step in JOBS[name]["steps"] if "pytest -m" in step.get("run", "")]
     env = {k: v for k, v in provider.env.items() if k != "OPENAI_API_KEY" or k in step.get("env", {})}
-    return project.run(*shlex.split(step["run"])[1:], plugins=PLUGINS, env=env)
+    return project.run(*shlex.split(step["run"].partition("pytest")[2]), plugins=PLUGINS, env=env)
 
 
 def edit(path, old, new):

@@ -10,6 +10,7 @@ from support.project import Project
 from support.provider import DROP, HANG, MODEL, BrokenStream, Fault, Provider, ToolCall
 
 from flakebook.arithmetic import voting
+from flakebook.display import addresses
 
 EXAMPLES = RECIPES / "python" / "examples"
 IDEAS = sorted(path.stem.removeprefix("test_").removesuffix("_idea") for path in EXAMPLES.glob("*_idea.py"))
@@ -151,5 +152,20 @@ def test_no_guide_prints_long_machinery():
 
 def test_the_install_line_is_written_once():
     pages = RECIPES.parent.glob("**/*.md")
-    assert "#subdirectory=" in guides.recipe("install-plugin.sh")
-    assert [page.name for page in pages if "#subdirectory=" in page.read_text()] == []
+    assert [page.name for page in pages if ".whl" in page.read_text()] == []
+    named = {
+        found
+        for path in RECIPES.rglob("*.*")
+        if path.suffix in (".sh", ".yml")
+        for found in re.findall(r"\S+\.whl", path.read_text())
+    }
+    assert named == {f"SITE-URL/{addresses.wheel(name)}" for name in ("flakebook", "pytest-flakebook")}
+
+
+def test_an_example_that_wants_the_bare_label_asks_for_it():
+    for path in RECIPES.glob("*/examples/**/*.*"):
+        text = path.read_text() if path.suffix in (".py", ".ts") else ""
+        if re.search(r"shipping", text) and re.search(
+            r'lower(Case)?\(\)\)?(\.toBe\(| == )"billing"', text, re.IGNORECASE
+        ):
+            assert re.search(r"only|one word", text), path.name

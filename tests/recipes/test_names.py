@@ -30,9 +30,11 @@ NOT_NAMES = re.compile(
 OTHERS = {
     "pytest": "pytest pytest_plugins markers mark xfail --junitxml",
     "pytest's plugins": "flaky reruns --reruns thread",
-    "Vitest": "expect fails",
+    "Vitest and Jest": "expect fails toMatchSnapshot jest retryTimes",
     "GitHub Actions": "push pull_request pull_request_target queue",
-    "the SDKs": "httpx input seed system_fingerprint RateLimitError spend_limit_reached",
+    "the SDKs": "httpx input seed system_fingerprint RateLimitError spend_limit_reached"
+    " AuthenticationError NotFoundError APIConnectionError APITimeoutError",
+    "Python and pydantic": "JSONDecodeError ValidationError",
     "another guide's recipe": "retry retryTransient kOfN",
     "the prose itself": "EXPECTED S3 bill ing",
 }

@@ -187,7 +187,7 @@ def run_job(project, job, env=None):
     """The exit codes of the job's own commands, but for the install, as far as the first that fails."""
     codes = []
     for step in yaml.safe_load(WORKFLOW.read_text("utf-8"))["jobs"][job]["steps"]:
-        name, *args = shlex.split(step.get("run", "pip"))
+        name, *args = shlex.split(step.get("run", "pip").removeprefix("timeout -s INT -k 1m 25m "))
         if name == "pip" or step.get("name") == "Write run.json" or any(codes):
             continue
         if name == "pytest":

@@ -147,3 +147,54 @@ def test_diff(tab, tests, drop, flips):
 
 def test_no_number_of_trials_shows_no_drop(tab):
     assert "no number of trials" in enter(tab, "diff", 100, 0, 5).inner_text()
+
+
+@pytest.mark.parametrize("typed", ["8,5", "8.5", " 8,5 %", "8.5%", "17/200", "17 in 200", "８．５"])
+def test_a_rate_is_read_as_people_type_it(tab, typed):
+    assert answers(enter(tab, "retries", typed, 50, 1, 1))[0] == "8.5%"
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"), [("1,200", 1200), ("1 200", 1200), ("1.200", None), ("1,20", None), ("1e3", None)]
+)
+def test_a_count_is_read_or_refused_by_name(tab, typed, read):
+    box = enter(tab, "diff", typed, 50, 5)
+    assert answers(box)[1:] == ([f"{2 * read:,} calls"] if read else [])
+    assert read or "“Tests” needs a whole number" in box.inner_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "lines", "words"),
+    [
+        ("retries", (10, 50, 3, 0.5), ["@pytest.mark.flaky(reruns=2)", "{ retry: 2 }"], "so set 2 retries."),
+        ("retries", (1, 50, 3, 2), [], "so set no retries."),
+        ("retries", (45, 90, 3, 0.1), [], "would hide almost any regression"),
+        ("retries", (90, 50, 3, 1), [], "Did you give its pass rate?"),
+        (
+            "retries",
+            (20, 10, 3, 1),
+            ["@pytest.mark.flaky(reruns=2)", "{ retry: 2 }"],
+            "should be above the healthy one",
+        ),
+        ("retries", (0.1, 0.5, 3, 0.5), [], "Rates are percentages here"),
+        ("voting", (90, 50, 1, 5), ["@pytest.mark.k_of_n(k=13, n=18)", "kOfN({ k: 13, n: 18 })"], "13 of 18"),
+        ("budget", (200, 1, 1, "2,5"), ["flakebook baseline reports/ --chance-red 0.025"], "over"),
+        ("diff", (100, 5, 5), ["bash diff-sides.sh MODEL old-model new-model 4"], "4 trials"),
+    ],
+)
+def test_it_ends_with_the_line_to_paste_and_warns_of_a_silly_input(tab, name, typed, lines, words):
+    box = enter(tab, name, *typed)
+    assert box.locator(".fb-paste code").all_inner_texts() == lines
+    assert words in box.inner_text()
+
+
+def test_the_address_holds_the_state_so_back_and_a_shared_link_agree_with_the_fields(tab):
+    box = enter(tab, "retries", "8,5", 60, 2, 1)
+    shown, address = answers(box), tab.url
+    for leave_and_return in (tab.go_back, lambda: tab.goto(address)):
+        tab.goto(address.partition("?")[0] + "calculators.js")
+        leave_and_return()
+        assert [field.input_value() for field in box.locator("input").all()] == ["8,5", "60", "2", "1"]
+        assert answers(box) == shown
+    tab.goto(address.partition("?")[0] + "?retries.healthy=<img src=x>")
+    assert "needs a number" in box.inner_text() and not tab.locator("img").count()

@@ -12,10 +12,11 @@ import example_dates
 import lxml.html
 import nbformat
 import pytest
+import yaml
 from support import RECIPES, ROOT, guides, program
 from support.pages import listen, serious
 
-from flakebook.display import notebooks
+from flakebook.display import addresses, notebooks
 
 pytestmark = pytest.mark.slow
 
@@ -28,32 +29,21 @@ PAGES = [
     ),
     *(f"notebooks/{name}/" for name in notebooks.sources()),
 ]
+# The words in tables that lie across two lines, and the height in pixels of the smallest print in a figure.
+BROKEN_WORDS = """() => [...document.querySelectorAll("article table")].flatMap(table => {
+  const [texts, range, found] = [document.createTreeWalker(table, NodeFilter.SHOW_TEXT), new Range(), []];
+  while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(/[a-z]{2,}/gi)) {
+    range.setStart(texts.currentNode, word.index);
+    range.setEnd(texts.currentNode, word.index + word[0].length);
+    if (new Set([...range.getClientRects()].map(box => Math.round(box.top))).size > 1) found.push(word[0]);
+  }
+  return found;
+})"""
+SMALLEST_PRINT = """() => Math.min(99, ...[...document.querySelectorAll("article svg text")]
+  .filter(text => text.checkVisibility()).map(text => [getComputedStyle(text).fontSize, text.getScreenCTM()])
+  .map(([size, scale]) => parseFloat(size) * Math.hypot(scale.a, scale.b)))"""
 DAY = re.compile(r'(?:(?<=until=")|(?<=until: "))\d{4}-\d\d-\d\d')
-SYMPTOMS = {
-    "diff": "new prompt worse",
-    "judge": "answer or the judge",
-    "cost": "tests cost",
-    "regression": "flake or regression",
-    "gate": "judge against main",
-    "no_answer": "429 rate limit",
-    "local_ci": "passes locally",
-    "provider": "provider or my code",
-    "bisecting": "which commit bisect",
-    "proving": "did the fix work",
-    "retries": "how many retries",
-    "voting": "3 of 5 must pass",
-    "quarantine": "quarantine flaky test",
-    "properties": "fails on wording",
-    "hard_soft": "soft assertion",
-    "determinism": "temperature 0 deterministic",
-    "freezing": "record and replay",
-    "dashboard": "flaky trend dashboard",
-    "budget": "acceptable flake rate",
-    "fix_first": "fix first",
-    "grouping": "group failure messages",
-    "case_study": "retry hid a defect",
-    "nightly": "nightly evals always red",
-}
+QUERIES = yaml.safe_load(Path(__file__).with_name("queries.yaml").read_text())
 
 
 def clean_build(root):
@@ -117,6 +107,8 @@ def test_a_page_is_sound_in_light_in_dark_and_on_a_phone(visit, page):
         tab.wait_for_function("innerWidth == 390")
         tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
         assert tab.evaluate("document.documentElement.scrollWidth") <= 390
+        assert tab.evaluate(BROKEN_WORDS) == []
+        assert tab.evaluate(SMALLEST_PRINT) >= 11
         found += serious(tab, ["scrollable-region-focusable", "button-name", "link-name"])
         assert not found + tab.faults, "\n".join(map(str, found + tab.faults))
 
@@ -148,10 +140,10 @@ def test_the_reports_are_in_the_menu_follow_the_theme_switch_and_link_back(visit
 
 
 def test_search_finds_each_guide_by_its_symptom(visit):
-    assert set(SYMPTOMS) == set(notebooks.sources())
+    assert {f"guides/{name}" for name in notebooks.sources()} <= set(QUERIES)
     with visit("") as tab:
         box, missed = tab.get_by_role("textbox", name="Search"), {}
-        for name, symptom in SYMPTOMS.items():
+        for name, symptom in [(page, query) for page in QUERIES for query in QUERIES[page]]:
             box.fill("")
             box.press("Backspace")
             tab.wait_for_function("!document.querySelector('.md-search-result__item')")
@@ -162,7 +154,7 @@ def test_search_finds_each_guide_by_its_symptom(visit):
                 "links => links.map(a => a.pathname)"
             )
             top = list(dict.fromkeys(top))[:3]
-            if not any(path.endswith(f"/guides/{name}/") for path in top):
+            if not any(path.endswith(f"/{name}/") for path in top):
                 missed[symptom] = top
     assert missed == {}
 
@@ -174,13 +166,13 @@ def test_the_copy_button_gives_exactly_the_tested_file(visit, name):
         tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
         tab.add_style_tag(content=".tabbed-block { display: block !important }")
         tab.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
-        copied = []
+        copied, home = [], tab.url.partition("guides/")[0]
         for button in tab.locator("[data-md-type=copy]").all():
             button.click()
             copied.append(tab.evaluate("navigator.clipboard.readText()").rstrip())
     assert len(copied) >= max(1, len(files))
     # A quarantine's last day follows the reader's clock, which tests/recipes/test_ageing.py checks.
-    copied = [DAY.sub(example_dates.PLACEHOLDER, text) for text in copied]
+    copied = [DAY.sub(example_dates.PLACEHOLDER, text).replace(home, "SITE-URL/") for text in copied]
     assert [path for path in files if guides.recipe(path).rstrip() not in copied] == []
 
 
@@ -192,4 +184,90 @@ def test_the_index_offers_every_recipe_for_download(site):
     assert sorted(links) == sorted(
         [*guides.built(), *(path.relative_to(RECIPES).as_posix() for path in files)]
     )
-    assert all((site / "recipes" / link).read_text(encoding="utf-8") == guides.recipe(link) for link in links)
+    for link in links:
+        served = (site / "recipes" / link).read_text(encoding="utf-8")
+        assert served == guides.recipe(link).replace("SITE-URL/", addresses.SERVED_FROM_A_CLONE)
+
+
+def test_a_ci_recipe_is_downloaded_with_the_address_that_it_came_from(visit):
+    with visit("recipes/") as tab:
+        tab.wait_for_selector("a[download='gate.yml'][href^='blob:']")
+        with tab.expect_download() as download:
+            tab.locator("a[download='gate.yml']").click()
+        wheels = re.findall(r"\S+\.whl", download.value.path().read_text())
+        assert wheels == [
+            tab.url.removesuffix("recipes/") + addresses.wheel(name)
+            for name in ("pytest-flakebook", "flakebook")
+        ]
+
+
+def test_every_page_that_runs_flakebook_says_how_to_get_it(site):
+    wanted = 0
+    for path in site.rglob("index.html"):
+        text = lxml.html.parse(path).xpath("//article")[0].text_content()
+        assert not re.search(r"SITE-URL|FLAKEBOOK_GIT|install (pytest-)?flakebook$", text, re.MULTILINE), path
+        assert all((site / wheel).exists() for wheel in re.findall(r"wheels/\S+\.whl", text))
+        if re.search(
+            r"^flakebook (report|rank|check|baseline|compare|bisect|diff|cost|collect) |^import flakebook",
+            text,
+            re.MULTILINE,
+        ):
+            wanted += 1
+            assert addresses.wheel("flakebook") in text, path
+    assert wanted > 30
+
+
+def test_every_guide_ends_with_a_next_step():
+    for name, path in guides.GUIDES.items():
+        heading, _, words = path.read_text().rpartition("\n## ")[2].partition("\n")
+        assert heading == "Next" and "](" in words, name
+
+
+def test_the_home_page_shows_it_all_within_one_screen(visit):
+    with visit("") as tab:
+        tab.set_viewport_size({"width": 1280, "height": 720})
+        assert tab.locator(".fb-ways a").count() == 3
+        assert "The last 46 builds are red" in tab.inner_text(".fb-glimpse")
+        for part in (".fb-ways", ".fb-pair .fb-figure", ".fb-glimpse .chart"):
+            box = tab.locator(part).bounding_box()
+            assert box["height"] > 50 and box["y"] + box["height"] <= 720, part
+
+
+def test_the_readmes_picture_is_the_notebooks(site):
+    """If not, run scripts/site/readme_picture.py."""
+    built = lxml.html.parse(site / "index.html").xpath("//figure//text/text()")
+    assert built and lxml.html.parse(ROOT / ".github/gate.svg").xpath("//text/text()") == built
+
+
+def test_the_ten_minute_page_works_from_an_empty_repository_and_environment(visit, tmp_path):
+    """Every command is the page's own, as the browser shows it, and both wheels come from the served site."""
+    with visit("start/") as tab:
+        home = tab.url.removesuffix("start/")
+        shown = "article > .highlight code, .tabbed-block:first-child > .highlight code"
+        commands = tab.locator(shown).all_text_contents()
+        (tmp_path / "test_practice.py").write_text(tab.locator("details pre code").text_content())
+        seed = "import pathlib, random\nrandom.seed(len(list(pathlib.Path('reports').glob('*'))))\n"
+        (tmp_path / "conftest.py").write_text(seed)
+        spoilt = "BAD_PROMPT=1 " + commands[-1].splitlines()[-1]
+        script = [
+            "git init -qb main",
+            "uv venv -q --seed .venv",
+            ". .venv/bin/activate",
+            *commands,
+            f"{spoilt} || echo exit $?",
+        ]
+        program("uv")
+        env = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("PYTEST_", "FLAKEBOOK_", "GITHUB_", "PYTHON"))
+        }
+        command = [program("bash"), "-ec", "\n".join(script)]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+    assert done.returncode == 0, done.stdout
+    assert "Found 20 runs, 4 tests, 80 attempts; 0 problems.\n" in done.stdout
+    assert done.stdout.index("GREEN") < done.stdout.index("RED") and done.stdout.endswith("exit 1\n")
+    page = (tmp_path / "report.html").read_text()
+    assert f"pip install {home}wheels/pytest_flakebook-" in page and "mkdocs serve" not in page

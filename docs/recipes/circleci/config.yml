@@ -30,7 +30,11 @@ jobs:
             --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
             --arg branch "${branch:-$CIRCLE_BRANCH}" --arg model "$MODEL" \
             '$ARGS.named' > reports/run.json
-      - run: pytest --junitxml=reports/junit.xml --report-log=reports/pytest.jsonl
+      # Stopped before the job's own limit, pytest still writes its report.
+      - run:
+          command: timeout -s INT -k 1m 25m pytest --junitxml=reports/junit.xml --report-log=reports/pytest.jsonl
+          no_output_timeout: 30m
+      - store_test_results: { path: reports/junit.xml } # For CircleCI's own page of tests.
       - store_artifacts: { path: reports, destination: reports } # After a failure too.
   # --8<-- [end:test]
 
@@ -39,7 +43,7 @@ jobs:
     environment:
       PROJECT: << pipeline.project.slug >>
     steps:
-      - run: pip install "git+${FLAKEBOOK_GIT:?set it to the git URL of flakebook}"
+      - run: pip install SITE-URL/wheels/flakebook-0.1.0-py3-none-any.whl
       - run: |
           api=https://circleci.com/api/v2
           since=$(date -ud "${DAYS:-3} days ago" +%FT%T)

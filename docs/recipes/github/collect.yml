@@ -24,9 +24,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: pip install "git+${FLAKEBOOK_GIT:?set it to the git URL of flakebook}"
-        env:
-          FLAKEBOOK_GIT: ${{ vars.FLAKEBOOK_GIT }}
+      - run: pip install SITE-URL/wheels/flakebook-0.1.0-py3-none-any.whl
       - name: Open the history's branch
         run: |
           git worktree add --detach --no-checkout kept

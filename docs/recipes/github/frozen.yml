@@ -2,6 +2,7 @@ name: Tests
 
 on:
   pull_request:
+  merge_group: # Or a merge queue would wait for ever.
   push:
     branches: [main]
   schedule:
@@ -47,11 +48,12 @@ jobs:
             --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
             --arg branch "$GITHUB_REF_NAME" --arg model "$MODEL" \
             '$ARGS.named' > reports/run.json
-      - run: pytest -m live --disable-recording --junitxml=reports/junit.xml
+      # Stopped before the job's own limit, pytest still writes its report.
+      - run: timeout -s INT -k 1m 25m pytest -m live --disable-recording --junitxml=reports/junit.xml
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       - uses: actions/upload-artifact@v7
-        if: ${{ !cancelled() }}
+        if: always() # After a failure or a timeout too.
         with:
           name: reports-drift-${{ github.run_attempt }}
           path: reports/

@@ -27,9 +27,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: pip install "git+${FLAKEBOOK_GIT:?}"
-        env:
-          FLAKEBOOK_GIT: "" # As in gate.yml.
+      - run: pip install SITE-URL/wheels/flakebook-0.1.0-py3-none-any.whl
       - uses: actions/download-artifact@v7
         with:
           pattern: reports-*

@@ -2,6 +2,7 @@ name: Gate
 
 on:
   pull_request:
+  merge_group: # Or a merge queue would wait for ever.
   push:
     branches: [main]
   schedule:
@@ -16,8 +17,6 @@ permissions:
 
 env:
   MODEL: ${{ vars.MODEL }} # A repository variable: the one place that names the model.
-  # Write flakebook's git URL here, then @ and a commit. A fork's run cannot read variables.
-  FLAKEBOOK_GIT: ""
 
 jobs:
   test:
@@ -31,7 +30,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: pip install -r requirements.txt "git+${FLAKEBOOK_GIT:?}#subdirectory=src/pytest_flakebook"
+      - run: pip install -r requirements.txt SITE-URL/wheels/pytest_flakebook-0.1.0-py3-none-any.whl
       - name: Write run.json
         run: |
           mkdir -p reports
@@ -49,11 +48,12 @@ jobs:
             echo "::warning::There is no baseline yet. A run on main makes the first."
             [ "$GITHUB_REF_NAME" != main ] || gate=()
           fi
-          pytest "${gate[@]}" --junitxml=reports/junit.xml
+          # Stopped before the job's own limit, pytest still writes its report.
+          timeout -s INT -k 1m 55m pytest "${gate[@]}" --junitxml=reports/junit.xml
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       - uses: actions/upload-artifact@v7
-        if: ${{ !cancelled() }}
+        if: always() # After a failure or a timeout too.
         with:
           name: reports-${{ env.FLAKEBOOK_JOB }}-${{ github.run_attempt }}
           path: reports/
@@ -73,7 +73,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: pip install "git+${FLAKEBOOK_GIT:?}"
+      - run: pip install SITE-URL/wheels/flakebook-0.1.0-py3-none-any.whl
       - uses: actions/download-artifact@v7
         with:
           pattern: reports-*

@@ -2,6 +2,7 @@ name: Live tests
 
 on:
   pull_request:
+  merge_group: # Or a merge queue would wait for ever.
   push:
     branches: [main]
 
@@ -35,7 +36,8 @@ jobs:
             --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
             --arg branch "${branch:-$GITHUB_REF_NAME}" --arg model "$MODEL" \
             '$ARGS.named' > reports/run.json
-      - run: pytest -m live -n 4 --junitxml=reports/junit.xml
+      # Stopped before the job's own limit, pytest still writes its report.
+      - run: timeout -s INT -k 1m 25m pytest -m live -n 4 --junitxml=reports/junit.xml
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           # True only for pull requests that get no secrets: forks' and Dependabot's.
@@ -44,7 +46,7 @@ jobs:
             && (github.event.pull_request.head.repo.full_name != github.repository
             || github.event.pull_request.user.login == 'dependabot[bot]') }}
       - uses: actions/upload-artifact@v7
-        if: ${{ !cancelled() }}
+        if: always() # After a failure or a timeout too.
         with:
           name: reports-live-${{ github.run_attempt }}
           path: reports/

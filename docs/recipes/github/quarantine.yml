@@ -2,6 +2,7 @@ name: Tests
 
 on:
   pull_request:
+  merge_group: # Or a merge queue would wait for ever.
   push:
     branches: [main]
   schedule:
@@ -38,11 +39,12 @@ jobs:
             --arg branch "${branch:-$GITHUB_REF_NAME}" --arg model "$MODEL" \
             '$ARGS.named' > reports/run.json
       # An expired or overfull quarantine fails here too, though its tests do not run.
-      - run: pytest -m "not quarantine" --junitxml=reports/junit.xml
+      # Stopped before the job's own limit, pytest still writes its report.
+      - run: timeout -s INT -k 1m 25m pytest -m "not quarantine" --junitxml=reports/junit.xml
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       - uses: actions/upload-artifact@v7
-        if: ${{ !cancelled() }}
+        if: always() # After a failure or a timeout too.
         with:
           name: reports-required-${{ github.run_attempt }}
           path: reports/
@@ -66,14 +68,15 @@ jobs:
             '$ARGS.named' > reports/run.json
       # pytest exits with 5 if it selects no tests. Let that fail the job, and remove
       # the job when the last test has left quarantine.
-      - run: pytest -m quarantine --junitxml=reports/junit.xml
+      # Stopped before the job's own limit, pytest still writes its report.
+      - run: timeout -s INT -k 1m 25m pytest -m quarantine --junitxml=reports/junit.xml
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       # Without this, a revoked key would leave the job green and measuring nothing.
       - name: Check that some test got an answer
         run: grep -Eq 'outcome&quot;. &quot;(passed|failed)' reports/junit.xml
       - uses: actions/upload-artifact@v7
-        if: ${{ !cancelled() }}
+        if: always() # After a failure or a timeout too.
         with:
           name: reports-nightly-${{ github.run_attempt }}
           path: reports/

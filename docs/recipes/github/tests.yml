@@ -2,6 +2,7 @@ name: Tests
 
 on:
   pull_request:
+  merge_group: # Or a merge queue would wait for ever.
   push:
     branches: [main]
 
@@ -16,7 +17,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     strategy:
-      fail-fast: false # A cancelled leg uploads nothing.
+      fail-fast: false # A cancelled leg would report only some of its tests.
       matrix:
         python: ["3.12", "3.13"]
     env:
@@ -39,11 +40,12 @@ jobs:
             --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
             --arg branch "${branch:-$GITHUB_REF_NAME}" --arg model "$MODEL" \
             '$ARGS.named' > reports/run.json
-      - run: pytest --junitxml=reports/junit.xml --report-log=reports/pytest.jsonl
+      # Stopped before the job's own limit, pytest still writes its report.
+      - run: timeout -s INT -k 1m 25m pytest --junitxml=reports/junit.xml --report-log=reports/pytest.jsonl
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       - uses: actions/upload-artifact@v7
-        if: ${{ !cancelled() }} # After a failure too.
+        if: always() # After a failure or a timeout too.
         with:
           name: reports-${{ env.JOB }}-${{ github.run_attempt }}
           path: reports/

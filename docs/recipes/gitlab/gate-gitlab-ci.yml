@@ -7,11 +7,12 @@ default:
 
 test:
   stage: test
+  timeout: 30m
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
-    - pip install -r requirements.txt "git+${FLAKEBOOK_GIT:?}#subdirectory=src/pytest_flakebook"
+    - pip install -r requirements.txt SITE-URL/wheels/pytest_flakebook-0.1.0-py3-none-any.whl
     - |
       export FLAKEBOOK_JOB=$CI_JOB_NAME
       mkdir -p "reports/$CI_JOB_ID"
@@ -27,10 +28,13 @@ test:
         echo "There is no baseline yet. A run on main makes the first."
         [ -n "$CI_MERGE_REQUEST_IID" ] || gate=()
       fi
-      pytest "${gate[@]}" --junitxml="reports/$CI_JOB_ID/junit.xml"
+      # Stopped before the job's own limit, pytest still writes its report.
+      timeout -s INT -k 1m 25m pytest "${gate[@]}" --junitxml="reports/$CI_JOB_ID/junit.xml"
   artifacts:
     when: always
     paths: [reports/]
+    reports:
+      junit: reports/*/junit.xml # For GitLab's own page of tests.
 
 refresh:
   stage: after
@@ -42,7 +46,7 @@ refresh:
   variables:
     GIT_STRATEGY: clone
   script:
-    - pip install "git+${FLAKEBOOK_GIT:?}"
+    - pip install SITE-URL/wheels/flakebook-0.1.0-py3-none-any.whl
     - |
       if git fetch --depth=1 origin test-history:test-history; then
         git switch test-history
@@ -63,7 +67,7 @@ comment:
       when: always
   allow_failure: true
   script:
-    - pip install "git+${FLAKEBOOK_GIT:?}"
+    - pip install SITE-URL/wheels/flakebook-0.1.0-py3-none-any.whl
     - |
       git fetch --depth=1 origin test-history
       git restore --source=FETCH_HEAD history

@@ -5,6 +5,7 @@ default:
     - apt-get update -q && apt-get install -qy jq
 
 test:
+  timeout: 30m
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $COLLECT != "true"
@@ -18,10 +19,13 @@ test:
       jq -n --arg job "$CI_JOB_NAME" --arg branch "${branch:-$CI_COMMIT_REF_NAME}" \
         --arg commit "$(git rev-parse HEAD)" --arg tree "$(git rev-parse HEAD:)" \
         --arg model "$MODEL" '$ARGS.named' > reports/run.json
-    - pytest --junitxml=reports/junit.xml --report-log=reports/pytest.jsonl
+    # Stopped before the job's own limit, pytest still writes its report.
+    - timeout -s INT -k 1m 25m pytest --junitxml=reports/junit.xml --report-log=reports/pytest.jsonl
   artifacts:
     when: always
     paths: [reports/]
+    reports:
+      junit: reports/junit.xml # For GitLab's own page of tests.
     expire_in: 30 days
 # --8<-- [end:test]
 
@@ -31,7 +35,7 @@ collect:
     - if: $COLLECT == "true"
   resource_group: test-history # Runs take turns.
   script:
-    - pip install "git+${FLAKEBOOK_GIT:?set it to the git URL of flakebook}"
+    - pip install SITE-URL/wheels/flakebook-0.1.0-py3-none-any.whl
     - |
       set -o pipefail
       get() {

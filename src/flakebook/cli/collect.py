@@ -31,3 +31,7 @@ def command(
         f"Found {found}. "
         + (f"Added {added} to {into}." if done.added_runs else f"All were already in {into}.")
     )
+    if done.of_no_branch:
+        print(
+            f"No branch is named in {count(len(done.of_no_branch), 'run')} of those. Such a run counts as a run on main."
+        )

@@ -44,6 +44,7 @@ class History:
             self.rows, self.judgements = table.only(self._whole, ~apart), table.only(self._whole, apart)
         self.problems = pd.DataFrame(list(problems), columns=["source", "problem"], dtype="str")
         self.main_branch = main_branch or _guess_main_branch(self.rows)
+        self._main_was_given = bool(main_branch)
         self.simulated = simulated
         self.credit = credit
         self.test_runners = dict(test_runners or {})
@@ -52,6 +53,18 @@ class History:
     def attempts(self) -> pd.DataFrame:
         """The table, one row per attempt, with text as ordinary strings."""
         return table.plain(self._whole)
+
+    @property
+    def assumed(self) -> str:
+        """A sentence about which runs are taken for main's, if that had to be guessed."""
+        if self.main_branch is None:
+            return "No report names a branch, so every run counts as a run on main."
+        usual = self._main_was_given or self.main_branch.removeprefix("refs/heads/") in USUAL_MAIN_BRANCHES
+        return (
+            ""
+            if usual
+            else f"The busiest branch, {formatting.printable(self.main_branch, 80)!r}, counts as main."
+        )
 
     def where(self, **values: str) -> "History":
         """The part with these values, as in `history.where(model="small")` or `history.where(branch="main")`."""

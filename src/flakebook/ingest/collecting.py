@@ -21,6 +21,7 @@ class Collected:
     attempts: int = 0
     added_runs: set[str] = field(default_factory=set)
     added_attempts: int = 0
+    of_no_branch: set[str] = field(default_factory=set)
     problems: Problems = field(default_factory=list)
 
 
@@ -53,4 +54,5 @@ def collect(
                 merger.learn(parts.add(new, problems, batch.test_runners))
                 done.added_runs.update(new["run"].unique())
                 done.added_attempts += len(new)
+                done.of_no_branch.update(new.loc[new["branch"].isna(), "run"].unique())
     return done

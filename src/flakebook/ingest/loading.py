@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+import pandas as pd
+
 from flakebook import formatting
 from flakebook.history import History, Problems
 from flakebook.ingest.reading import Paths, Reading
@@ -42,10 +44,26 @@ def load(
         (batch,) = reading.batches(quiet=quiet, fork=fork)
     if main_branch:
         batch.problems += _absent(main_branch, list(batch.rows["branch"].cat.categories))
+    batch.problems += _of_no_branch(batch.rows)
     history = History(batch.rows, batch.problems, main_branch=main_branch, test_runners=batch.test_runners)
     if not quiet:
-        print(f"Found {history!r}; {formatting.count(len(batch.problems), 'problem')}.", file=sys.stderr)
+        print(
+            f"Found {history!r}; {formatting.count(len(batch.problems), 'problem')}. {history.assumed}".rstrip(),
+            file=sys.stderr,
+        )
     return history
+
+
+def _of_no_branch(rows: pd.DataFrame) -> Problems:
+    """A local run among CI's would pass for main's, with whatever was being tried in it."""
+    unnamed = rows["branch"].isna()
+    if unnamed.all() or not unnamed.any():
+        return []
+    first, runs = rows.loc[unnamed.idxmax()], formatting.count(rows.loc[unnamed, "run"].nunique(), "run")
+    cause = (
+        f"no branch is named in {runs}, such as {first['run']!r:.60}, and such a run counts as a run on main"
+    )
+    return [(str(first["source"]), f"{cause}; move a local run out, or give it a run.json")]
 
 
 def _absent(main_branch: str, branches: list[str]) -> Problems:

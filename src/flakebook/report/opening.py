@@ -13,4 +13,5 @@ def html(history: History) -> str:
 def markdown(history: History) -> str:
     """For a job summary."""
     found = blocks.markdown([*glance.blocks(history), *steps.blocks(history)])
-    return f"# Flaky test report\n\n{history}\n\n{found}"
+    assumed = "" if history.main_branch else f"{history.assumed}\n\n"
+    return f"# Flaky test report\n\n{history}\n\n{assumed}{found}"

@@ -88,7 +88,7 @@ class Page:
         parts = {name: self.part(name) for name in ("overview", "steps", "tests")}
         own = files("flakebook.report") / "static"
         script = "\n".join((own / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
-        styles = [files("flakebook.display") / "outputs.css", own / "report.css"]
+        styles = [files("flakebook.display") / "outputs.css", own / "report.css", own / "chart.css"]
         return self.templates.get_template("page.html").render(
             **parts,
             findings=found,

@@ -11,7 +11,7 @@ def system_prompt():
     # A real setting: support staff can use it to replay an old ticket.
     pinned = os.environ.get("DESK_TODAY")
     today = date.fromisoformat(pinned) if pinned else date.today()
-    return f"Today is {today}. Label the ticket with one of: {', '.join(LABELS)}."
+    return f"Today is {today}. Reply with one label only: {', '.join(LABELS)}."
 
 
 def ask(ticket):

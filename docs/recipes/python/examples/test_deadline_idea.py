@@ -4,7 +4,7 @@ import os
 from openai import AsyncOpenAI
 
 MODEL = os.environ["MODEL"]  # export your model's name
-PROMPT = "Reply billing, shipping or account: I was charged twice, please refund one"
+PROMPT = "Say only billing, shipping or account: I was charged twice, please refund one"
 SECONDS = 30
 
 

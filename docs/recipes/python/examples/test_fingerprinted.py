@@ -10,7 +10,7 @@ def test_refund_is_billing():
     with OpenAI(max_retries=0, timeout=30) as client:
         reply = client.responses.create(
             model=MODEL,
-            instructions=f"Label the ticket with one of: {', '.join(LABELS)}.",
+            instructions=f"Reply with one label only: {', '.join(LABELS)}.",
             input="I was charged twice, please refund one",
         )
     assert reply.output_text.strip().lower() == "billing"

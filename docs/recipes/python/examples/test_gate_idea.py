@@ -3,7 +3,7 @@ import os
 from openai import OpenAI
 
 MODEL = os.environ["MODEL"]  # export your model's name
-PROMPT = "Reply billing, shipping or account: I was charged twice, please refund one"
+PROMPT = "Say only billing, shipping or account: I was charged twice, please refund one"
 # Row f is for f failures so far: (fail below, pass at) this many passes.
 RULE = [(0, 5), (0, 8), (0, 11), (2, 13), (4, 16), (7, 19), (10, 21), (13, 24),
         (16, 26), (19, 27)]  # fmt: skip

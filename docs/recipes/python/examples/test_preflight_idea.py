@@ -4,7 +4,7 @@ import pytest
 from openai import APIStatusError, OpenAI
 
 MODEL = os.environ["MODEL"]  # export your model's name
-PROMPT = "Reply billing, shipping or account: I was charged twice, please refund one"
+PROMPT = "Say only billing, shipping or account: I was charged twice, please refund one"
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import pytest
 from openai import OpenAI
 
 MODEL = os.environ["MODEL"]  # export your model's name
-PROMPT = "Reply billing, shipping or account: I was charged twice, please refund one"
+PROMPT = "Say only billing, shipping or account: I was charged twice, please refund one"
 client = OpenAI(max_retries=0, timeout=30)
 
 

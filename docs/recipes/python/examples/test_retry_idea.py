@@ -4,7 +4,7 @@ import time
 from openai import APIConnectionError, InternalServerError, OpenAI, RateLimitError
 
 MODEL = os.environ["MODEL"]  # export your model's name
-PROMPT = "Reply billing, shipping or account: I was charged twice, please refund one"
+PROMPT = "Say only billing, shipping or account: I was charged twice, please refund one"
 client = OpenAI(max_retries=0, timeout=30)
 
 

@@ -3,7 +3,7 @@ import os
 from openai import OpenAI
 
 MODEL = os.environ["MODEL"]  # export your model's name
-PROMPT = "Reply billing, shipping or account: I was charged twice, please refund one"
+PROMPT = "Say only billing, shipping or account: I was charged twice, please refund one"
 
 
 def test_refund_is_billing(record_usage):

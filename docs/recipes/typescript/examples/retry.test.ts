@@ -4,6 +4,7 @@ import { retryTransient } from "./retry-transient.js";
 
 const model = process.env.MODEL;
 if (!model) throw new Error("Set MODEL to your model's name");
+const prompt = "Label the ticket billing, shipping or account. Reply with the label only.";
 // The SDK's own retries would multiply ours, and no report would show them.
 const client = new OpenAI({ maxRetries: 0, timeout: 20_000 });
 
@@ -12,7 +13,7 @@ test("refund is billing", { timeout: 180_000 }, async ({ task }) => {
     client.chat.completions.create({
       model,
       messages: [
-        { role: "system", content: "Label the ticket: billing, shipping or account." },
+        { role: "system", content: prompt },
         { role: "user", content: "I was charged twice, please refund one" },
       ],
     }),

@@ -4,7 +4,7 @@ import { recordUsage } from "./record-usage.js";
 
 const model = process.env.MODEL;
 if (!model) throw new Error("Set MODEL to your model's name");
-const input = "Reply billing, shipping or account: I was charged twice, please refund one";
+const input = "Say only billing, shipping or account: I was charged twice, please refund one";
 const client = new OpenAI({ maxRetries: 0, timeout: 30_000 });
 
 test("refund is billing", { timeout: 60_000 }, async ({ task }) => {

@@ -4,13 +4,14 @@ import { kOfN } from "./k-of-n.js";
 
 const model = process.env.MODEL;
 if (!model) throw new Error("Set MODEL to your model's name");
+const prompt = "Label the ticket billing, shipping or account. Reply with the label only.";
 const client = new OpenAI({ maxRetries: 0, timeout: 20_000 });
 
 test("refund is billing", kOfN({ k: 3, n: 5, timeout: 30_000 }), async () => {
   const reply = await client.chat.completions.create({
     model,
     messages: [
-      { role: "system", content: "Label the ticket: billing, shipping or account." },
+      { role: "system", content: prompt },
       { role: "user", content: "I was charged twice, please refund one" },
     ],
   });

@@ -32,16 +32,14 @@ def count_once(rows: pd.DataFrame, files: list[Added]) -> pd.DataFrame:
     best = part.sort_values(["recorded", "attempts", "format"], ascending=[False, False, True])
     losers = best.index[best["format"] != best.groupby(RESULT)["format"].transform("first")]
     kept = rows.drop(losers).reset_index(drop=True)
-    left = set(kept["file"].unique())
-    for position, count in rows.loc[losers, "file"].value_counts().items():
+    # Two formats are the set-up that we advise, so having both is no problem, and each cures the other's.
+    left, doubled = set(kept["file"].unique()), part.groupby(RESULT)["format"].transform("nunique") > 1
+    for position in rows.loc[part.index[doubled], "file"].unique():
         file = files[position]
-        if position in left:
-            file.problems = [each for each in file.problems if not isinstance(each, NeedsOtherFormat)]
-            file.problems.append(
-                f"{count:,} of its results are also in another format, and were counted once"
-            )
-        else:
-            file.left_out("another format reports the same job, so it was counted once")
+        file.problems = [
+            each for each in file.problems if position in left and not isinstance(each, NeedsOtherFormat)
+        ]
+        file.zoneless &= position in left
     return kept
 
 

@@ -4,6 +4,7 @@ import { kOfN } from "./flakebook-jest";
 
 const model = process.env.MODEL;
 if (!model) throw new Error("Set MODEL to your model's name");
+const prompt = "Label the ticket billing, shipping or account. Reply with the label only.";
 const client = new OpenAI({ maxRetries: 0, timeout: 20_000 });
 
 test("refund is billing", async () => {
@@ -11,7 +12,7 @@ test("refund is billing", async () => {
   const reply = await client.chat.completions.create({
     model,
     messages: [
-      { role: "system", content: "Label the ticket: billing, shipping or account." },
+      { role: "system", content: prompt },
       { role: "user", content: "I was charged twice, please refund one" },
     ],
   });
