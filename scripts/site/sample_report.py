@@ -16,7 +16,7 @@ from site_hook import fingerprint
 
 from flakebook.display import addresses
 
-GLIMPSE = "<div data-glimpse></div>"
+GLIMPSE = '<div class="fb-glimpse"></div>'
 PAGES = {"sample-report.html": "simulated", "gptme-report.html": "gptme"}
 
 
