@@ -28,7 +28,9 @@ _LEAST_RISE = 0.19
 _GAPS = _ANGLES - _ANGLES[:, None]
 _RISES = (np.cos(_ANGLES[:, None]) ** 10 + 0.02) / np.where(_GAPS > _LEAST_RISE, _GAPS, np.inf)
 _UNCHANGED = 0.2
-_COUNTS_MISLEAD = 0.02
+_COUNTS_MISLEAD = 0.06
+_COUNTS_WEIGHT = 0.6  # what a counted trial is worth, since it is older than a fresh run
+_HALFWAY = 1.0
 _SWAY = (0.3, 2.5)
 _CAUTION = 0.9
 
@@ -108,13 +110,18 @@ class _Evidence:
         self.tried[0] = True
         vague = _shares(_RISES)
         fits = np.outer(_suggested(good, "good"), _suggested(bad, "bad"))
-        self.rise = (1 - _COUNTS_MISLEAD) * _shares(vague * fits) + _COUNTS_MISLEAD * vague
+        told = _shares(vague * fits**_COUNTS_WEIGHT)
+        self.rise = (1 - _COUNTS_MISLEAD) * told + _COUNTS_MISLEAD * vague
         # Counts that show a rise make "no change" less likely, but not by much: the cause may not be a commit.
         sway = np.clip(fits.diagonal().mean() / (vague * fits).sum(), *_SWAY)
         self.unchanged = _UNCHANGED * sway
         # If nothing changed, the one rate may be the earlier, the later, the two pooled, or any other.
         pooled = sway * _shares(fits.diagonal())
         self.level = _shares(self.rise.sum(0) + self.rise.sum(1) + pooled + 1 / len(_RATES))
+        # One rate halfway between the counts passes most easily for their rise, so fresh runs must rule it out.
+        doubt = _HALFWAY * (1 - np.minimum(told, vague).sum())
+        self.level = _shares(self.unchanged * self.level + doubt * _halfway(told))
+        self.unchanged = (self.unchanged + doubt) / (1 + doubt)
 
     def add(self, commit: int, passed: bool | None) -> None:
         if not 0 <= commit <= self.n:
@@ -142,6 +149,12 @@ class _Evidence:
         )
         chances = _shares(np.exp(log_weight - log_weight.max())[stretch])
         return chances, (by_before @ _RATES / fit)[stretch], (by_after @ _RATES / fit)[stretch]
+
+
+def _halfway(rises: Floats) -> Floats:
+    """For each rate, the share of these rises that it is in the middle of."""
+    sums = np.indices(rises.shape).sum(0).ravel()
+    return _shares(np.bincount(sums // 2, rises.ravel()) + np.bincount((sums + 1) // 2, rises.ravel()))
 
 
 def _verdict(chances: Floats, runnable: np.ndarray, sure: float) -> Status | None:

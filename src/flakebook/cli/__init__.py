@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from flakebook.cli import baseline, bisect, check, collect, compare, cost, diff, notebooks, rank, report
+from flakebook.cli import (
+    baseline,
+    bisect,
+    check,
+    collect,
+    compare,
+    cost,
+    diff,
+    notebooks,
+    rank,
+    report,
+    stopping,
+)
 from flakebook.cli.common import warn
 from flakebook.errors import InputError
 
@@ -48,9 +60,13 @@ def main() -> None:
     """Run the command. Bad input gets one line and exit code 2."""
     gc.freeze()  # or the collector would walk through pandas again in each worker, and on the way out
     try:
-        app()
+        with stopping.on_signals():
+            app()
     except InputError as error:
         warn(str(error))
+        sys.exit(2)
+    except MemoryError:
+        warn("out of memory; load fewer runs, or collect them first")
         sys.exit(2)
     except OSError as error:
         warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))

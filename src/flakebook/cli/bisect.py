@@ -31,7 +31,7 @@ def command(
 
     Exits with 0 if it names one, 1 if no commit changed the rate, and 3 if undecided.
     """
-    from flakebook.rerun.bisecting import commits, counts, running, verdict
+    from flakebook.rerun.bisecting import commits, counts, outages, running, verdict
     from flakebook.rerun.bisecting.record import Record
     from flakebook.rerun.git import Repository
 
@@ -53,6 +53,8 @@ def command(
     if repository.has_uncommitted_changes():
         warn("your uncommitted changes to tracked files are left alone, and are not tested")
     record = Record(repository, line, command, restart=restart)
+    if not record.confirmed and outages.streak(record) >= outages.LONG_STREAK:
+        record.drop_unconfirmed()  # nothing in them says that the command can pass
     resuming = f", going on from {count(len(record.runs), 'earlier run')} (--restart discards them)"
     warn(f"searching {count(len(line) - 1, 'commit')}{resuming if record.runs else ''}")
     try:
@@ -66,6 +68,9 @@ def command(
             bad=after,
             progress=warn,
         )
+    except running.Outage as error:
+        print(printable("\n".join(verdict.outage(str(error)))))
+        raise typer.Exit(_EXIT_CODES["undecided"]) from None
     except KeyboardInterrupt:
         warn(f"stopped after {count(len(record.runs), 'run')}; the same command goes on from here")
         raise typer.Exit(130) from None

@@ -46,6 +46,7 @@ def command(
     if words:
         found = _rerun(found, words, max_runs)
     else:
+        _refuse_if_never_passed(found)
         print(found.markdown())
     raise typer.Exit(_EXIT_CODES[found.verdict])
 
@@ -57,6 +58,15 @@ def _counts(option: str, text: str | None) -> tuple[int, int]:
     if not match or int(match[1]) > int(match[2]):
         raise InputError(f"{option} {text}: write it as failures/runs, such as 1/20")
     return int(match[1]), int(match[2])
+
+
+def _refuse_if_never_passed(found: "Comparison") -> None:
+    if found.verdict == "no regression" and all(
+        failures == runs for failures, runs in (found.base, found.head)
+    ):
+        raise InputError(
+            f"the command never passed on either commit ({found.options}), so nothing was compared"
+        )
 
 
 def _rerun(found: "Comparison", words: list[str], max_runs: int) -> "Comparison":
@@ -75,14 +85,16 @@ def _rerun(found: "Comparison", words: list[str], max_runs: int) -> "Comparison"
         )
         raise typer.Exit(0)
     most = max_runs // 2 if found.verdict == "undecided" else 0
-    dropped = 0
+    dropped = ran = passes = 0
     try:
         with closing(reruns.pairs(repository, base=base, head=head, command=words[2:], most=most)) as pairs:
             for pair in pairs:
                 dropped += pair is None
                 found = found.after(*pair) if pair else found
                 warn(f"so far {found.options}" if pair else "a commit could not run, so the pair is dropped")
-                if found.verdict != "undecided":
+                ran, passes = (ran + 1, passes + pair.count(False)) if pair else (ran, passes)
+                # Failing alike on both commits is no clearance: go on, until it passes or is given up.
+                if found.verdict != "undecided" and passes:
                     break
     except KeyboardInterrupt:
         warn("interrupted")
@@ -90,6 +102,9 @@ def _rerun(found: "Comparison", words: list[str], max_runs: int) -> "Comparison"
         if not found.head[1]:
             raise
         warn(str(error))
+    if ran and not passes and found.verdict != "undecided":
+        raise InputError(f"the command never passed on either commit, in {count(ran, 'run')} of each")
+    _refuse_if_never_passed(found)
     print(found.markdown(commits))
     if dropped:
         print(f"\nDropped {count(dropped, 'pair')} in which the command could not run.")

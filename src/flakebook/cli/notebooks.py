@@ -2,7 +2,9 @@
 
 import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -71,9 +73,11 @@ def command(
 
 
 def _run(paths: list[Path]) -> list[str]:
+    import psutil
+
     from flakebook.display import notebooks
 
-    done = dict.fromkeys(paths, 0.0)
+    done, stopped = dict.fromkeys(paths, 0.0), threading.Event()
     with progress("Starting") as on_progress, ThreadPoolExecutor(min(_AT_ONCE, os.cpu_count() or 1)) as pool:
 
         def run(path: Path) -> str | None:
@@ -82,8 +86,20 @@ def _run(paths: list[Path]) -> list[str]:
                 on_progress(path.stem, sum(done.values()) / len(done))
 
             error = notebooks.run_file(path, on_cell)
+            if stopped.is_set():
+                return None
             on_cell(1)
             print(f"Ran {list(done.values()).count(1)} of {len(done)}: {path.stem}", file=sys.stderr)
             return error and f"{path}: it stopped early. {error}"
 
-        return list(filter(None, pool.map(run, paths)))
+        futures = [pool.submit(run, path) for path in paths]
+        try:
+            return [error for future in futures if (error := future.result())]
+        finally:
+            stopped.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+            # A thread hears no signal, and waits for as long as its kernel lives.
+            while wait([future for future in futures if not future.cancelled()], timeout=0.1).not_done:
+                for kernel in psutil.Process().children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        kernel.kill()

@@ -21,9 +21,7 @@ from flakebook.ingest.reading import Batch
 
 _CONTENT = ", ".join(f'"{name}"' for name in table.CONTENT)
 _ROW = f"hash(hash({_CONTENT}))"
-_JOBS = (
-    f"SELECT run, job, sum({_ROW}), count(started_at) > 0 FROM {{rows}} GROUP BY run, job ORDER BY run, job"
-)
+_JOBS = f"SELECT part, run, job, sum({_ROW}), count(started_at) > 0 FROM {{rows}} GROUP BY ALL ORDER BY part, run, job"
 
 
 class Job(NamedTuple):
@@ -41,12 +39,19 @@ class Merger:
         self._by_content: dict[tuple[int, ...], list[str]] = defaultdict(list)
         self._by_timed_job: dict[tuple[str, int], str] = {}
         self._met: Counter[tuple[int, ...]] = Counter()
-        for path in parts.paths:
-            self.learn(path)
+        if parts.paths:
+            self._learn(parts.paths)
 
     def learn(self, part: Path) -> None:
         """Take note of what a part holds."""
-        for run, jobs in self._jobs("read_parquet(?, hive_partitioning = false)", [literal(part)]).items():
+        self._learn([part])
+
+    def _learn(self, parts: list[Path]) -> None:
+        def jobs_of(paths: list[Path]) -> dict[tuple[str, str], list[Job]]:
+            rows = "read_parquet(?, hive_partitioning = false, filename = 'part')"
+            return self._jobs(rows, [list(map(literal, paths))])
+
+        for (_, run), jobs in self._parts.checked(parts, jobs_of).items():
             for name in {run, original(run)}:
                 self._stored[name] += jobs
             if run.startswith(FROM_CONTENT):
@@ -57,12 +62,12 @@ class Merger:
         """The batch's rows under their lasting run ids, which of them are new, and a line for each clash of ids."""
         rows = table.conform(batch.rows)
         self._parts.connection.register("batch", rows.assign(position=np.arange(len(rows))))
-        incoming = self._jobs(f"(SELECT {table.SQL_COLUMNS} FROM batch)", [])
+        incoming = self._jobs(f"(SELECT '' AS part, {table.SQL_COLUMNS} FROM batch)", [])
         positions = rows.groupby(["run", "job"]).indices
         ids: dict[str, int] = {}
         codes, is_new = np.zeros(len(rows), dtype="int32"), np.zeros(len(rows), dtype=bool)
         clashes: Problems = []
-        for name, jobs in incoming.items():
+        for (_, name), jobs in incoming.items():
             run, known = self._identify(jobs) if name in batch.unnamed else (name, False)
             stored = {(old.job, old.digest) for old in self._stored.get(run, ())}
             clashing = []
@@ -112,10 +117,11 @@ class Merger:
         values = {"parts": list(map(literal, self._parts.paths)), "run": run, "name": job.run, "job": job.job}
         return self._parts.connection.execute(query, values).df()
 
-    def _jobs(self, rows: str, parameters: list[str]) -> dict[str, list[Job]]:
-        runs: dict[str, list[Job]] = defaultdict(list)
-        for found in self._parts.connection.execute(_JOBS.format(rows=rows), parameters).fetchall():
-            runs[found[0]].append(Job(*found))
+    def _jobs(self, rows: str, parameters: list[list[str]]) -> dict[tuple[str, str], list[Job]]:
+        """The jobs of each part and run."""
+        runs: dict[tuple[str, str], list[Job]] = defaultdict(list)
+        for part, *found in self._parts.connection.execute(_JOBS.format(rows=rows), parameters).fetchall():
+            runs[part, found[0]].append(Job(*found))
         return runs
 
 

@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,10 +14,10 @@ import pandas as pd
 from flakebook import formatting
 from flakebook.errors import InputError, Unreadable
 from flakebook.history import Problems, store
-from flakebook.ingest.files import finding, workers
+from flakebook.ingest.files import finding, small_parts, workers
 from flakebook.ingest.files.finding import Found
 from flakebook.ingest.formats import job_log
-from flakebook.ingest.parsing.report import Options
+from flakebook.ingest.parsing.report import Options, Report
 from flakebook.ingest.problems import nothing_read, without_repeats
 from flakebook.ingest.runs import collected, overlaps, twins
 from flakebook.ingest.runs.assembly import Assembly
@@ -64,9 +65,7 @@ class Reading:
         """At least one batch, each ending with the run that takes it past `rows`."""
         assembly, run = Assembly(), None
         skipped: Problems = []
-        files = self._by_run()
-        reports = workers.read_each([found for found, _ in files], self._options, fork=fork)
-        for (found, place), report in zip(_with_progress(files, quiet), reports, strict=True):
+        for found, place, report in self._reports(quiet, fork):
             if isinstance(report, Unreadable):
                 skipped.append((found.source, str(report)))
                 self._problems.append((found.source, f"skipped: {report}"))
@@ -82,6 +81,18 @@ class Reading:
             where = ", ".join(map(str, self._given[:3]))
             raise InputError(nothing_read(where, skipped or self._problems))
         yield self._finish(assembly)
+
+    def _reports(self, quiet: bool, fork: bool) -> Iterator[tuple[Found, Place, Report | Unreadable]]:
+        files = small_parts.grouped(self._by_run())
+        alone = [found for found, _ in files if not found.together]
+        with closing(workers.read_each(alone, self._options, fork=fork)) as reports:
+            for found, place in _with_progress(files, quiet):
+                read = (
+                    small_parts.read(found.together, self._options)
+                    if found.together
+                    else [(found, next(reports))]
+                )
+                yield from ((each, place, report) for each, report in read)
 
     def _by_run(self) -> list[tuple[Found, Place]]:
         first: dict[str | Path, int] = {}

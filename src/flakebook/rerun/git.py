@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from flakebook.errors import InputError
+from flakebook.rerun import processes
 
 CANNOT_RUN = 125
 _PREFIX = "flakebook-checkout-"
@@ -104,9 +105,7 @@ class Checkout:
         # A file, since a pipe would stay open for as long as any server that the command leaves running.
         with tempfile.TemporaryFile() as log:
             try:
-                code = subprocess.call(
-                    words, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-                )
+                code = processes.call(words, folder=folder, environment=environment, log=log)
             except OSError as error:
                 name = words[0].removeprefix(f"{folder}{os.sep}")
                 raise InputError(f"{name}: could not be started: {error.strerror}") from None

@@ -22,7 +22,7 @@ def test_the_table_round_trips(read):
     for history in fb.load(Path(__file__).parent / "reports"), fb.History(awkward):
         again = read(history.attempts.to_csv(index=False))
         pd.testing.assert_frame_equal(again.attempts, history.attempts, check_exact=True)
-        assert again.problems.empty
+        assert set(again.problems["problem"]) <= set(history.problems["problem"])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -24,28 +24,39 @@ def original(run: str) -> str:
 
 
 class About(NamedTuple):
-    """What a part's metadata holds, beside its version."""
+    """What a part's metadata holds."""
 
     problems: list[tuple[str, str]]
     test_runners: dict[str, str]
+    versions: set[int]
 
 
 def about(connection: "DuckDBPyConnection", path: str) -> About | None:
     """None for a Parquet file that is no part. Raises `Unreadable` for a later version."""
-    query = "SELECT decode(value) FROM parquet_kv_metadata(?) WHERE key = encode(?)"
-    found = connection.execute(query, [path, METADATA_KEY]).fetchall()
-    if not found:
+    return about_all(connection, [path])
+
+
+def about_all(connection: "DuckDBPyConnection", paths: list[str]) -> About | None:
+    """The same for several files together, in one query. None unless all are parts."""
+    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = encode(?) ORDER BY file_name"
+    found = connection.execute(query, [paths, METADATA_KEY]).fetchall()
+    if len(found) < len(paths):
         return None
+    joined = About([], {}, set())
     try:
-        said = json.loads(found[0][0])
-        if said["version"] not in (VERSION, WITHOUT_USAGE):
-            raise Unreadable(
-                f"it is stored in format {said['version']!r:.20}, and this flakebook reads up to {VERSION}; upgrade it"
-            )
-        problems = [(source, problem) for source, problem in said["problems"]]
-        return About(problems, dict(said.get("test_runners", {})))
+        for (text,) in found:
+            said = json.loads(text)
+            if said["version"] not in (VERSION, WITHOUT_USAGE):
+                raise Unreadable(
+                    f"it is stored in format {said['version']!r:.20}, and this flakebook reads up to {VERSION}; "
+                    "upgrade it"
+                )
+            joined.versions.add(said["version"])
+            joined.problems.extend((source, problem) for source, problem in said["problems"])
+            joined.test_runners.update(said.get("test_runners", {}))
     except (ValueError, TypeError, KeyError):
         raise Unreadable("its flakebook metadata is damaged") from None
+    return joined
 
 
 def remembered(connection: "DuckDBPyConnection", path: str) -> list[tuple[str, str]] | None:

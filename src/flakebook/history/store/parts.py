@@ -4,9 +4,10 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 import pandas as pd
@@ -14,6 +15,9 @@ from filelock import FileLock
 
 from flakebook.errors import InputError, Unreadable
 from flakebook.history import Problems, database, store, table
+from flakebook.history.store import checksum
+
+_Result = TypeVar("_Result")
 
 
 class Parts:
@@ -22,17 +26,29 @@ class Parts:
     def __init__(self, folder: Path, scratch: Path, connection: duckdb.DuckDBPyConnection) -> None:
         self.folder, self.connection, self._scratch = folder, connection, scratch
         self.paths = sorted(folder.glob(store.PARTS))
-        for path in self.paths:
-            # Without every part, there is no telling what is new.
-            try:
-                if store.about(connection, database.literal(path)) is None:
-                    raise Unreadable("it is not part of a flakebook history; collect into another folder")
-            except Unreadable as error:
-                raise InputError(f"{path}: {error}") from error
-            except duckdb.Error as error:
-                raise InputError(
-                    f"{path}: it is damaged; restore it, or move it out of the folder"
-                ) from error
+        # Without every part, there is no telling what is new.
+        self.checked(self.paths, self._check)
+
+    def checked(self, paths: list[Path], read: Callable[[list[Path]], _Result]) -> _Result:
+        """`read` of all these parts at once. If that fails, the error names the first part that fails alone."""
+        try:
+            return read(paths)
+        except (Unreadable, duckdb.Error) as error:
+            if isinstance(error, duckdb.OutOfMemoryException):
+                raise MemoryError from error
+            if len(paths) > 1:
+                for half in (paths[: len(paths) // 2], paths[len(paths) // 2 :]):
+                    self.checked(half, read)
+                raise InputError(f"{self.folder}: its parts do not fit together: {error!s:.200}") from error
+            raise InputError(
+                f"{paths[0]}: {error if isinstance(error, Unreadable) else checksum.DAMAGED}"
+            ) from error
+
+    def _check(self, paths: list[Path]) -> None:
+        for path in paths:
+            checksum.verify(path.read_bytes())
+        if paths and store.about_all(self.connection, list(map(database.literal, paths))) is None:
+            raise Unreadable("it is not part of a flakebook history; collect into another folder")
 
     def add(
         self, rows: pd.DataFrame, problems: Problems, test_runners: Mapping[str, str] | None = None
@@ -46,7 +62,14 @@ class Parts:
         sources = set(rows["source"].unique())
         test_runners = {source: name for source, name in (test_runners or {}).items() if source in sources}
         version = store.VERSION if used else store.WITHOUT_USAGE
-        about = json.dumps({"version": version, "problems": problems, "test_runners": test_runners})
+        about = json.dumps(
+            {
+                "version": version,
+                "problems": problems,
+                "test_runners": test_runners,
+                checksum.KEY: checksum.BLANK,
+            }
+        )
         columns = "*" if used else f"* EXCLUDE ({', '.join(table.USAGE)})"
         self.connection.register("new_rows", rows)
         self.connection.execute(
@@ -54,6 +77,7 @@ class Parts:
             f"(FORMAT parquet, COMPRESSION zstd, KV_METADATA {{{store.METADATA_KEY}: {_quoted(about)}}})"
         )
         self.connection.unregister("new_rows")
+        draft.write_bytes(checksum.seal(draft.read_bytes()))
         _flush(draft)
         self.paths.append(draft.rename(self.folder / name))
         if os.name == "posix":

@@ -5,7 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from flakebook.errors import InputError, Unreadable
@@ -28,6 +28,7 @@ class Found:
     source: str  # its name in the table and in problems
     opener: Opener
     shared: bool  # whether it is read through an open archive, as other files are
+    together: list["Found"] = field(default_factory=list, compare=False)  # parts read with it, itself first
 
     def open(self) -> File:
         return File(self.source.removesuffix(".gz"), self.opener)

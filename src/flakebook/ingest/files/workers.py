@@ -4,10 +4,11 @@ import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+import threading
+from collections.abc import Generator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-from flakebook.errors import Unreadable
+from flakebook.errors import InputError, Unreadable
 from flakebook.ingest import formats
 from flakebook.ingest.files.finding import Found
 from flakebook.ingest.parsing.report import Options, Report
@@ -17,7 +18,7 @@ _MOST_WORKERS = 4  # beyond this, joining the results is the slow part
 _work: tuple[list[Found], Options]
 
 
-def read_each(files: list[Found], options: Options, *, fork: bool) -> Iterator[Report | Unreadable]:
+def read_each(files: list[Found], options: Options, *, fork: bool) -> Generator[Report | Unreadable]:
     """Each file's report, or why there is none."""
     # The members of an archive share one open file, which forked processes would fight over.
     unpacked = not any(found.shared for found in files)
@@ -27,25 +28,32 @@ def read_each(files: list[Found], options: Options, *, fork: bool) -> Iterator[R
             pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (files, options))
             try:
                 yield from pool.map(_read_in_worker, range(len(files)), chunksize=8)
+            except BrokenExecutor as error:
+                raise InputError(
+                    "a process that was reading reports was killed, perhaps for want of memory"
+                ) from error
             finally:
                 pool.shutdown(cancel_futures=True)
             return
     for found in files:
-        yield _read(found, options)
-
-
-def _read(found: Found, options: Options) -> Report | Unreadable:
-    try:
-        return formats.read(found.open(), options)
-    except Unreadable as error:
-        return error
+        yield formats.attempt(found.open(), options)
 
 
 def _start(files: list[Found], options: Options) -> None:
     global _work
     _work = files, options
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # stopping is the parent's to handle
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A worker that outlived a killed parent would hold its pipes open for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _read_in_worker(position: int) -> Report | Unreadable:
-    return _read(_work[0][position], _work[1])
+    return formats.attempt(_work[0][position].open(), _work[1])

@@ -15,6 +15,7 @@ from flakebook.ingest.formats import (
     jest,
     job_log,
     json_lines,
+    json_report,
     junit,
     mocha,
     parquet,
@@ -37,10 +38,10 @@ class Reader(Protocol):
 
 
 # The first to recognise a file reads it, so the loosest formats come last.
-_RUNNERS = (reportlog, go_test, ctrf, playwright, jest, mocha, promptfoo, inspect_log, deepeval)
+_RUNNERS = (reportlog, json_report, go_test, ctrf, playwright, jest, mocha, promptfoo, inspect_log, deepeval)
 READERS: tuple[Reader, ...] = (stored, parquet, junit, *_RUNNERS, json_lines, delimited, job_log)
 # Where two formats report one test with as many attempts, the earlier here is kept.
-_POORER = (ctrf, junit, job_log, parquet, json_lines, delimited, stored)
+_POORER = (ctrf, junit, json_report, job_log, parquet, json_lines, delimited, stored)
 RICHEST_FIRST: tuple[Reader, ...] = (*(reader for reader in _RUNNERS if reader not in _POORER), *_POORER)
 
 
@@ -57,8 +58,18 @@ def read(file: File, options: Options) -> Report:
         raise Unreadable(error.strerror or str(error)) from error
     except RecursionError as error:
         raise limits.too_deep() from error
+    except MemoryError:
+        raise Unreadable("it is too large for the memory available") from None
     if not len(report):
         raise Unreadable("it holds no test results")
     report.format = RICHEST_FIRST.index(reader)
     report.problems = list(dict.fromkeys(report.problems + file.problems))
     return report
+
+
+def attempt(file: File, options: Options) -> Report | Unreadable:
+    """The report, or why there is none."""
+    try:
+        return read(file, options)
+    except Unreadable as error:
+        return Unreadable(str(error))  # afresh, since the first one's traceback holds on to the file's bytes

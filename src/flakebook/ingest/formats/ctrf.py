@@ -3,13 +3,16 @@
 import re
 from typing import Any
 
-from flakebook.ingest.parsing import pytest_results, records, values
+from flakebook.history import table
+from flakebook.ingest.parsing import pytest_results, records, repeats, values
 from flakebook.ingest.parsing.file import File
 from flakebook.ingest.parsing.ids import Namesakes, join
 from flakebook.ingest.parsing.report import Attempt, Options, Report, Rows
 from flakebook.ingest.parsing.sequences import Result, ending, retries
 
 _MARK = re.compile(r'"reportFormat"\s*:\s*"CTRF"|"results"\s*:\s*\{\s*"(tool|summary|tests)"\s*:\s*[{\[]')
+# As in their own reports, two entries with one title are two tests.
+_ONE_ENTRY_EACH = re.compile("jest|vitest|mocha|node", re.IGNORECASE)
 _OUTCOMES = {
     "passed": "passed",
     "failed": "failed",
@@ -28,14 +31,12 @@ def read(file: File, options: Options) -> Report:
     problems: list[str] = []
     with records.expecting("a CTRF report"):
         results = file.json["results"]
-        from_pytest = (results.get("tool") or {}).get("name") == "pytest"
-        jobs: dict[str, dict[str, Result]] = {}
-        namesakes: dict[str, Namesakes] = {}
+        tool = records.text((results.get("tool") or {}).get("name"))
+        from_pytest = tool == "pytest"
+        listed: dict[str, list[dict[str, Any]]] = {}
         for test in results["tests"]:
-            job = records.text(test.get("browser")) if not from_pytest else ""
-            plain = pytest_results.identify(test["name"]) if from_pytest else _identify(test)
-            name = namesakes.setdefault(job, Namesakes(problems)).tell_apart(plain)
-            jobs.setdefault(job, {})[name] = ending(_attempts(test, problems))
+            listed.setdefault("" if from_pytest else records.text(test.get("browser")), []).append(test)
+        jobs = {job: _results(tests, tool, problems) for job, tests in listed.items()}
         environment = results.get("environment") or {}
         for job, tests in jobs.items():
             rows.share(
@@ -50,6 +51,20 @@ def read(file: File, options: Options) -> Report:
                 for name, result in tests.items():
                     rows.add(name, *result)
     return Report(rows.columns(), problems, clock.zoneless)
+
+
+def _results(tests: list[dict[str, Any]], tool: str, problems: list[str]) -> dict[str, Result]:
+    names = [pytest_results.identify(test["name"]) if tool == "pytest" else _identify(test) for test in tests]
+    names = repeats.by_file(names, [records.text(test.get("filePath")) for test in tests])
+    tries = [_attempts(test, problems) for test in tests]
+
+    def failed(place: int) -> bool:
+        return not _ONE_ENTRY_EACH.search(tool) and tries[place][-1].outcome in table.FAILURES
+
+    return {
+        name: ending(retries([attempt for place in places for attempt in tries[place]]))
+        for name, places in repeats.executions(names, failed, Namesakes(problems), problems).items()
+    }
 
 
 def _identify(test: dict[str, Any]) -> str:

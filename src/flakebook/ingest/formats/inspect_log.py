@@ -43,13 +43,20 @@ def read(file: File, options: Options) -> Report:
         if log.get("status") != "success":
             problems.append("the evaluation did not finish, so samples may be missing")
         scorers = list(dict.fromkeys(name for sample in samples for name in sample.get("scores") or ()))
-        headline = ((log.get("results") or {}).get("headline") or {}).get("scorer")
-        scorer = headline if headline in scorers else next(iter(scorers), "")
+        headline = (log.get("results") or {}).get("headline") or {}
+        scorer = headline["scorer"] if headline.get("scorer") in scorers else next(iter(scorers), "")
         if len(scorers) > 1:
             problems.append(f"of {len(scorers)} scorers, only {records.text(scorer)} was read")
         scores = [(sample.get("scores") or {}).get(scorer) or {} for sample in samples]
+        scores = _one_key(scores, headline.get("score"), problems)
+        if any(isinstance(score.get("value"), list) for score in scores):
+            problems.append(
+                "a score that is a list passes only if all of it is correct, and its mean is kept"
+            )
         # On a scale of 1 to 10, a 1 is no pass.
-        graded = all(_value(score) in (0, 1, None) or score["value"] == "P" for score in scores)
+        graded = all(
+            _grade(part) in (0, 1, None) or part == "P" for score in scores for part in _parts(score)
+        )
         rows.share(model=records.text(spec.get("model")) or None, started_at=clock.read(spec.get("created")))
         for sample, score in zip(samples, scores, strict=True):
             last = _last_attempt(sample, score, graded=graded)._replace(**_usage(sample))
@@ -63,7 +70,7 @@ def read(file: File, options: Options) -> Report:
             # Inspect gives a sample no verdict: it averages the epochs.
             test = records.text(f"{spec['task']}::{sample['id']}")
             rows.add(test, [attempt._replace(trial=trial) for attempt in attempts], None)
-    return Report(rows.columns(), problems, clock.zoneless)
+    return Report(rows.columns(), problems, clock.zoneless, session=records.text(spec.get("run_id")) or None)
 
 
 def _unpack(file: File) -> dict[str, Any]:
@@ -112,8 +119,36 @@ def _usage(sample: dict[str, Any]) -> dict[str, Any]:
     return usage.total(calls)
 
 
-def _value(score: dict[str, Any]) -> float | None:
+def _one_key(scores: list[dict[str, Any]], headline: str | None, problems: list[str]) -> list[dict[str, Any]]:
+    """Scores that are dicts, cut to one key. Not all must pass: one may be a count, or be best at 0."""
+    named = [score["value"] for score in scores if isinstance(score.get("value"), dict)]
+    keys = list(dict.fromkeys(key for value in named for key in value))
+    if not keys:
+        return scores
+    key = headline if headline in keys else keys[0]
+    if len(keys) > 1:
+        which = "headline" if key == headline else "first"
+        problems.append(
+            f"each score has {len(keys)} keys, and the {which} key, {records.text(key):.60}, decides"
+        )
+    return [
+        score | {"value": score["value"].get(key)} if isinstance(score.get("value"), dict) else score
+        for score in scores
+    ]
+
+
+def _parts(score: dict[str, Any]) -> list[Any]:
     value = score.get("value")
+    return value if isinstance(value, list) else [value]
+
+
+def _value(score: dict[str, Any]) -> float | None:
+    parts = _parts(score)
+    grades = [grade for part in parts if (grade := _grade(part)) is not None]
+    return sum(grades) / len(grades) if grades and len(grades) == len(parts) else None
+
+
+def _grade(value: Any) -> float | None:
     return (
         _GRADES.get(value.lower(), values.number(value)) if isinstance(value, str) else records.number(value)
     )

@@ -63,7 +63,7 @@ def _records(text: str) -> Iterator[dict[str, Any]]:
     while position < len(text) and not (in_array and text[position] == "]"):
         try:
             record, end = _DECODER.raw_decode(text, position)
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             raise Unreadable(f"not valid JSON: {error}") from error
         if not isinstance(record, dict):
             line = text.count("\n", 0, position) + 1

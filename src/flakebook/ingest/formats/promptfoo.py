@@ -79,7 +79,20 @@ def _attempt(result: dict[str, Any]) -> Attempt:
     said = values.message(records.text(result.get("error") or (grading or {}).get("reason")))
     if result.get("failureReason") == _PROVIDER_ERROR or not grading:
         return Attempt("error", said, duration)  # its score of 0 is no judge's opinion
+    failures = [check for check in _checks(grading) if not check.get("pass")]
+    wrong = [check for check in failures if not (check.get("metadata") or {}).get("graderError")]
+    if failures and not wrong:
+        said = f"NoJudgement: the grader gave no verdict: {records.text(failures[0].get('reason'))}"
+        return Attempt("error", values.message(said), duration)
+    if len(wrong) < len(failures):  # the score counts the grader's silence as a 0
+        return Attempt("failed", values.message(records.text(wrong[0].get("reason"))), duration)
     return Attempt("failed", said, duration, score=records.number(result.get("score")))
+
+
+def _checks(grading: dict[str, Any]) -> list[dict[str, Any]]:
+    """The single assertions, however they are grouped in sets."""
+    parts = [part for part in records.items(grading.get("componentResults")) if part]
+    return [check for part in parts for check in _checks(part)] or [grading]
 
 
 def _usage(result: dict[str, Any]) -> dict[str, Any]:

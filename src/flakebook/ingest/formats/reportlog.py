@@ -28,7 +28,10 @@ class _Try:
     draws: list[str] = field(default_factory=list)
 
     def is_over_before(self, when: str) -> bool:
-        return when == "setup" or "teardown" in self.phases or when in self.phases
+        # Under pytest-rerunfailures an attempt's subtests are logged before its set-up.
+        if when == "setup" or (self.retried and when != "teardown"):
+            return bool(self.phases)
+        return "teardown" in self.phases or when in self.phases
 
     def add(self, line: dict[str, Any], when: str | None) -> None:
         """`when` is None for a subtest, which is part of the call that follows it."""

@@ -28,8 +28,9 @@ def check_size(count: int) -> None:
         raise Unreadable(f"it is over the limit of {size(FILE_BYTES)} for one file")
 
 
-def too_deep() -> Unreadable:
-    return Unreadable(f"its JSON is nested past the limit of {JSON_DEPTH} levels")
+def too_deep(kind: str = "JSON") -> Unreadable:
+    levels = {"JSON": JSON_DEPTH, "XML": XML_DEPTH}[kind]
+    return Unreadable(f"its {kind} is nested past the limit of {levels:,} levels")
 
 
 def check_depth(document: Any) -> None:

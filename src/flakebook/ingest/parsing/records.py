@@ -37,7 +37,7 @@ def lines(file: File) -> Iterator[dict[str, Any]]:
         if line.lstrip().startswith("{"):
             try:
                 yield json.loads(line)
-            except (ValueError, RecursionError) as error:
+            except ValueError as error:
                 raise Unreadable(f"line {place} is cut short or is not valid JSON") from error
 
 

@@ -56,6 +56,7 @@ class Report:
         remembered: For a stored history, the (source, problem) noted when it was collected. Otherwise None.
         test_runner: The program that ran the tests, where the format tells: "pytest", "jest" and so on.
         remembered_runners: For a stored history, the `test_runner` of each source.
+        session: An id that every file from one command shares, where the format has one.
         format: Set by `readers.read`: the place of the format in `RICHEST_FIRST`.
     """
 
@@ -66,6 +67,7 @@ class Report:
     format: int = 0
     test_runner: str | None = None
     remembered_runners: dict[str, str] = field(default_factory=dict)
+    session: str | None = None
 
     def __len__(self) -> int:
         return len(self.columns["test"])

@@ -40,6 +40,7 @@ class Added:
     loose: bool
     zoneless: bool
     problems: list[str]
+    session: str | None = None
 
     def left_out(self, cause: str) -> None:
         """None of its rows are in the table, so nothing else needs saying of it."""
@@ -82,7 +83,17 @@ class Assembly:
         loose = not whole and place.run == found.path
         stored = report.remembered is not None
         self.files.append(
-            Added(found.path, found.source, report.format, whole, stored, loose, zoneless, report.problems)
+            Added(
+                found.path,
+                found.source,
+                report.format,
+                whole,
+                stored,
+                loose,
+                zoneless,
+                report.problems,
+                report.session,
+            )
         )
         self._starts.append(len(self) + len(report))
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from flakebook.history import Problems, table
+from flakebook.ingest.runs import second_passes, side_by_side
 from flakebook.ingest.runs.assembly import Added
 from flakebook.ingest.runs.naming import short_names
 
@@ -12,7 +13,10 @@ _KEY = list(table.KEY)
 
 def resolve(rows: pd.DataFrame, files: list[Added], problems: Problems) -> pd.DataFrame:
     """`rows` has a column `file`, which gives each row's position in `files`."""
-    if _may_repeat(rows) and rows.duplicated(_KEY).any():
+    rows = side_by_side.tell_apart(rows, files, problems)
+    clashing = _may_repeat(rows)
+    rows = second_passes.join(rows, files, problems, clashing=clashing)
+    if clashing and rows.duplicated(_KEY).any():
         _repeats_as_trials(rows, files, problems)
         while _files_as_jobs(rows, files, problems):
             pass  # a new job's name may be one that was already in use

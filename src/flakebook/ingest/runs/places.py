@@ -1,6 +1,7 @@
 """What counts as a run and as a job: see docs/reference/table.md."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ _RUN_FILE = "run.json"
 _LEVELS_ABOVE = 2
 # Unlike a branch or a model, these belong to one run, so they mark out a run even where it has no id.
 _OF_ONE_RUN = {"commit", "tree", "started_at"}
+
+# A folder for each time that a pipeline was started. The recipes call these runs 101.1 and 101.2.
+_ATTEMPT = re.compile(r"(?:^|[-_. /])(?:run[-_]?)?(?:attempt|try)[-_. ]?0*(\d+)(?=/|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,10 @@ class Places:
             facts |= {name: storable(value) for name, (value, _) in captured.items()}
         home = home or _by_layout(found)
         below = storable("/".join(found.path.relative_to(home).parts[:-1]))
+        run = facts.pop("run", home)
+        if "job" not in facts and (again := _ATTEMPT.search(below)):
+            below = (below[: again.start()] + below[again.end() :]).strip("/")
+            run = f"{run}.{again[1]}" if isinstance(run, str) else run.with_name(f"{run.name}.{again[1]}")
         clock = Clock()
         if (stamp := facts.pop("started_at", None)) is not None:
             if moment := clock.read(stamp):
@@ -85,7 +93,7 @@ class Places:
                 self._problems.append(
                     (found.source, f"started_at {stamp!r:.60} is not a time, and was ignored")
                 )
-        return Place(facts.pop("run", home), facts.pop("job", below or None), facts, clock.zoneless)
+        return Place(run, facts.pop("job", below or None), facts, clock.zoneless)
 
     def _run_file(self, folder: Path, report: Found) -> dict[str, str]:
         if folder not in self._stated:

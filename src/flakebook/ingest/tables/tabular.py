@@ -129,7 +129,9 @@ def _parsed(field: str, column: Column, problems: list[str]) -> list[Any]:
     parsed = [parse(text) for text in column.texts]
     for text, value in zip(column.texts, parsed, strict=True):
         if value is None and not cells.is_null(text):
-            raise Unreadable(f"{column.first(text)} as its {field}, which is not {expected}")
+            large = parse is cells.count and text.isdecimal()
+            cause = "too large: the limit is 999,999,999" if large else f"not {expected}"
+            raise Unreadable(f"{column.first(text)} as its {field}, which is {cause}")
     if field == "retry" or (field in ("trial", "attempt") and 0 in parsed):
         if field != "retry":
             problems.append(f"{field} counts from 0, so 1 was added")

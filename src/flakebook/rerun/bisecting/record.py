@@ -28,6 +28,18 @@ class Record:
 
     def add(self, index: int, passed: bool | None) -> None:
         self.runs.append((index, passed))
+        self._save()
+
+    @property
+    def confirmed(self) -> int:
+        """The runs up to the last pass. Those after it may be an outage's."""
+        return max((place for place, (_, passed) in enumerate(self.runs, 1) if passed), default=0)
+
+    def drop_unconfirmed(self) -> None:
+        del self.runs[self.confirmed :]
+        self._save()
+
+    def _save(self) -> None:
         runs = [[self.commits[index], WORDS[passed]] for index, passed in self.runs]
         self.path.parent.mkdir(exist_ok=True)
         # Renamed into place, so that a kill leaves the old record or the new one, never half of either.

@@ -33,6 +33,14 @@ def explain(
     return lines + [f"{percent(chance):>7}  {name}" for chance, name in chances if chance >= 0.01]
 
 
+def outage(cause: str) -> list[str]:
+    return [
+        f"Undecided: {cause}",
+        "It fails on the good commit too, as in an outage or with a bad key, so those runs were not kept.",
+        "Check that the command works in a fresh clone. Then the same command goes on from here.",
+    ]
+
+
 def _found(
     repository: Repository, record: Record, result: Result, index: int, command: Sequence[str]
 ) -> list[str]:
@@ -56,9 +64,7 @@ def _found(
 
 def _no_change(record: Record) -> list[str]:
     failures, runs = record.tally(range(len(record.commits)))
-    if failures == runs:
-        advice = "It fails on the good commit too. Check that the command works in a fresh clone."
-    elif failures == 0:
+    if failures == 0:
         advice = "The failure did not appear here. Look at what differs in CI, or at the provider."
     else:
         advice = "Look at the provider, the model, or an earlier good commit."

@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from flakebook.ingest.formats.junit import document
+from flakebook.ingest.formats.junit import document, rounds
 from flakebook.ingest.formats.junit.bazel_dialect import Bazel
 from flakebook.ingest.formats.junit.dialect import Dialect, Suites
 from flakebook.ingest.formats.junit.document import Element
@@ -50,14 +50,17 @@ def read(file: File, options: Options) -> Report:
         kind = next(kind for kind in DIALECTS if kind.recognises(suite))
         kinds.setdefault(kind, []).append((suite, members))
     for kind, its_suites in kinds.items():
-        jobs: dict[str | None, Dialect] = {}
+        jobs: dict[str | None, Suites] = {}
         for suite, members in kind.arrange(its_suites):
             job = (suite.get("hostname") or None) if by_host else kind.job(suite)
-            stamps = (element.get("timestamp") for element in (suite, *suite.iterancestors()))
-            rows.share(job=job, started_at=next(filter(None, map(clock.read, stamps)), None))
-            if job not in jobs:
-                jobs[job] = kind(rows, problems)
-            jobs[job].read(suite, members)
+            jobs.setdefault(job, []).append((suite, members))
+        for job, of_job in jobs.items():
+            dialect = kind(rows, problems)
+            for (suite, _), (tests, members) in zip(of_job, rounds.identify(dialect, of_job), strict=True):
+                stamps = (element.get("timestamp") for element in (suite, *suite.iterancestors()))
+                rows.share(job=job, started_at=next(filter(None, map(clock.read, stamps)), None))
+                if members:
+                    dialect.read(suite, members, tests)
     test_runner = next(iter(kinds)).test_runner if len(kinds) == 1 else None
     return Report(rows.columns(), problems, clock.zoneless, test_runner=test_runner)
 

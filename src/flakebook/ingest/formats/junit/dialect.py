@@ -4,7 +4,7 @@ import re
 
 from flakebook.history import table
 from flakebook.ingest.formats.junit.document import Element
-from flakebook.ingest.parsing import draws, values
+from flakebook.ingest.parsing import draws, repeats, values
 from flakebook.ingest.parsing.ids import Namesakes, join
 from flakebook.ingest.parsing.report import Attempt, Rows
 from flakebook.ingest.parsing.sequences import Result, ending, retries
@@ -54,28 +54,19 @@ class Dialect:
     def job(suite: Element) -> str | None:
         return None
 
-    def read(self, suite: Element, cases: list[Element]) -> None:
-        tests = self.identify(suite, cases)
-        if self.repeats_retried_tests and len(set(tests)) < len(tests) and self._read_retries(tests, cases):
-            return
-        for name, case in zip(tests, cases, strict=True):
-            test = self._namesakes.tell_apart(name)
-            if len(case) or case.get("status") or not case.get("name"):
-                self.rows.add(test, *self.result(test, [case]))
+    def read(self, suite: Element, cases: list[Element], tests: list[str] | None = None) -> None:
+        """Add one suite's cases. `tests` are their ids, if those have been settled."""
+        tests = tests or self.identify(suite, cases)
+
+        def failed(place: int) -> bool:
+            return self.repeats_retried_tests and self.attempt(cases[place]).outcome in table.FAILURES
+
+        for test, places in repeats.executions(tests, failed, self._namesakes, self.problems).items():
+            case = cases[places[0]]
+            if len(places) > 1 or len(case) or case.get("status") or not case.get("name"):
+                self.rows.add(test, *self.result(test, [cases[place] for place in places]))
             else:
                 self.rows.add_pass(test, values.seconds(case.get("time")))
-
-    def _read_retries(self, tests: list[str], cases: list[Element]) -> bool:
-        """Read repeated ids as retries, unless one repeats without a failure, as data-driven tests do."""
-        groups = gather(tests, cases)
-        earlier = (case for group in groups.values() for case in group[:-1])
-        if not all(self.attempt(case).outcome in table.FAILURES for case in earlier):
-            return False
-        self.problems.append("an id that is repeated only after a failure was taken for a retry")
-        for name, group in groups.items():
-            test = self._namesakes.tell_apart(name)
-            self.rows.add(test, *self.result(test, group))
-        return True
 
     def identify(self, suite: Element, cases: list[Element]) -> list[str]:
         """Each case's id. A name alone is not unique, so the file or suite stands in for a missing class."""
@@ -124,6 +115,11 @@ class Dialect:
         duration = values.seconds(case.get("time"))
         if case.get("status") == "disabled":
             return Attempt("skipped", None, duration)
+        if self.test_runner is None and len(list(case.iterchildren("failure", "error"))) > 1:
+            self.problems.append(
+                "several failures in one testcase were read as one attempt, with the first one's message; "
+                "if the runner writes one for each try, retries are hidden"
+            )
         for tag, outcome in _RESULTS.items():
             for child in case.iterchildren(tag):
                 return Attempt(outcome, self.message(child), duration)

@@ -7,10 +7,12 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from flakebook.errors import Unreadable
+from flakebook.ingest.parsing import limits
 from flakebook.ingest.parsing.file import File
 
 __all__ = ["Element", "parse"]
 
+_NO_MEMORY = 2  # libxml2's code
 _DECLARATION = re.compile(r"\A\s*(<\?xml\s[^>]*>)?")
 _DOCTYPE = re.compile(r"\A(?>\s+|<!--.*?-->|<\?.*?\?>)*+<!DOCTYPE[^\[>]*+(\[.*?\]\s*)?>", re.DOTALL)
 _ILLEGAL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -33,6 +35,10 @@ def parse(file: File, problems: list[str]) -> Element:
     try:
         return _parse(text.encode())
     except etree.XMLSyntaxError as error:
+        if getattr(error, "code", None) == _NO_MEMORY:
+            raise MemoryError from error
+        if "Excessive depth" in str(error.msg):
+            raise limits.too_deep("XML") from error
         fault = " ".join(str(error.msg).split())[:200]
     try:
         root = _parse(_PIECE.sub(_repair, _ILLEGAL.sub("", text)).encode())

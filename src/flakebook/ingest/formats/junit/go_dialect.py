@@ -18,22 +18,23 @@ class Go(Dialect):
     def recognises(suite: Element) -> bool:
         return suite.find("properties/property[@name='go.version']") is not None
 
-    def read(self, suite: Element, cases: list[Element]) -> None:
-        groups = gather(self.identify(suite, cases), cases)
-        tests = {test: [self.attempt(case) for case in group] for test, group in groups.items()}
+    def read(self, suite: Element, cases: list[Element], tests: list[str] | None = None) -> None:
+        tests = tests or self.identify(suite, cases)
+        groups = gather(tests, cases)
+        ran = {test: [self.attempt(case) for case in group] for test, group in groups.items()}
         # -count repeats every test, even after a pass. --rerun-fails repeats a parent once for each subtest.
-        parents = {test.rpartition("/")[0] for test in tests}
-        passes = (sum(a.outcome == "passed" for a in tests[test]) for test in tests.keys() - parents)
-        counted = all(len(each) > 1 for each in tests.values()) and any(count > 1 for count in passes)
-        if len(tests) < len(cases):
+        parents = {test.rpartition("/")[0] for test in ran}
+        passes = (sum(a.outcome == "passed" for a in ran[test]) for test in ran.keys() - parents)
+        counted = all(len(each) > 1 for each in ran.values()) and any(count > 1 for count in passes)
+        if len(ran) < len(cases):
             self.problems.append(
                 f"repeated tests were taken for {'trials (-count)' if counted else 'retries (--rerun-fails)'}"
                 ", and their order is lost: gotestsum's --jsonfile keeps it"
             )
         # A parent's pass is written last even if it was for one subtest, and another never passed.
-        failed = [test for test, attempts in tests.items() if attempts[-1].outcome == "failed"]
+        failed = [test for test, attempts in ran.items() if attempts[-1].outcome == "failed"]
         broken = {test[: slash.start()] for test in failed for slash in re.finditer("/", test)}
-        for test, attempts in tests.items():
+        for test, attempts in ran.items():
             if counted:
                 self.rows.add(test, *as_trials([ending([attempt]) for attempt in attempts]))
             else:

@@ -7,7 +7,7 @@ from flakebook.ingest.formats.junit.dialect import Dialect, Suites, gather
 from flakebook.ingest.formats.junit.document import Element
 from flakebook.ingest.parsing import values
 from flakebook.ingest.parsing.ids import join
-from flakebook.ingest.parsing.report import Attempt
+from flakebook.ingest.parsing.report import Attempt, NeedsOtherFormat
 from flakebook.ingest.parsing.sequences import as_trials
 
 _ATTRIBUTES = ["name", "timestamp", "hostname", "tests", "failures", "skipped", "time", "errors"]
@@ -18,6 +18,7 @@ _TITLE = re.compile(r"\A\s*.*:\d+:\d+ \u203a .*\n?")
 
 class Playwright(Dialect):
     test_runner = "playwright"
+    repeats_retried_tests = False
     _checked = False
 
     @staticmethod
@@ -36,15 +37,26 @@ class Playwright(Dialect):
     def job(suite: Element) -> str | None:
         return suite.get("hostname") or None
 
-    def read(self, suite: Element, cases: list[Element]) -> None:
+    def read(self, suite: Element, cases: list[Element], tests: list[str] | None = None) -> None:
+        tests = tests or self.identify(suite, cases)
         if not self._checked and next(suite.getroottree().iter(*_RETRIES), None) is None:
             self.problems.append(
                 "Playwright's JUnit XML hides the retries of a test that passed, "
                 "unless the reporter has includeRetries: true; --reporter=json shows them too"
             )
         self._checked = True
+        if any(
+            case.find("properties/property[@name='serial']") is not None and _is_retried(case)
+            for case in cases
+        ):
+            self.problems.append(
+                NeedsOtherFormat(
+                    "a serial group is retried whole, and Playwright's XML leaves out the passes and their order, "
+                    "so first attempts may be misread; --reporter=json has them"
+                )
+            )
         # Playwright refuses two tests with one title, so a repeated id is a repeat.
-        for test, group in gather(self.identify(suite, cases), cases).items():
+        for test, group in gather(tests, cases).items():
             self.rows.add(test, *as_trials([self.result(test, [case]) for case in group]))
 
     def identify(self, suite: Element, cases: list[Element]) -> list[str]:
@@ -56,12 +68,15 @@ class Playwright(Dialect):
         (case,) = cases
         attempts = super().attempts(cases)
         result = next(case.iterchildren("failure", "error"), None)
+        first, *later = _RETRY_HEADING.split("" if result is None else result.text or "")
         if result is not None and len(attempts) == 1:
-            later = _RETRY_HEADING.split(result.text or "")[1:]
             messages = [attempts[0].message, *(values.message(dedent(text)) for text in later)]
             # The time is that of all attempts together.
             attempts = [Attempt("failed", message) for message in messages]
             attempts[-1] = attempts[-1]._replace(duration_s=values.seconds(case.get("time")))
+        # In a serial group the first round may not have reached the test, and the failure only sums up its retries.
+        if later and not _TITLE.sub("", first).strip() and len(attempts) > 1:
+            attempts = attempts[1:]
         # Any thrown Error is an <error>, which Playwright's JSON calls failed.
         attempts = [a._replace(outcome="failed") if a.outcome == "error" else a for a in attempts]
         if attempts[-1].outcome == "passed" and case.find("properties/property[@name='fail']") is not None:
@@ -71,3 +86,7 @@ class Playwright(Dialect):
     def message(self, result: Element) -> str | None:
         first = _RETRY_HEADING.split(result.text or "", maxsplit=1)[0]
         return values.message(dedent(_TITLE.sub("", first))) or super().message(result)
+
+
+def _is_retried(case: Element) -> bool:
+    return any(child.tag in _RETRIES or _RETRY_HEADING.search(child.text or "") for child in case)

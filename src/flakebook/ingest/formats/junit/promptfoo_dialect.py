@@ -15,13 +15,15 @@ _SCORE = re.compile(r"\s*(?:Score: \S+\s*)?(?:Reason: )?")
 
 class Promptfoo(Dialect):
     test_runner = "promptfoo"
+    repeats_retried_tests = False
 
     @staticmethod
     def recognises(suite: Element) -> bool:
         return root_name(suite) == "promptfoo"
 
-    def read(self, suite: Element, cases: list[Element]) -> None:
-        groups = gather(self.identify(suite, cases), cases)
+    def read(self, suite: Element, cases: list[Element], tests: list[str] | None = None) -> None:
+        tests = tests or self.identify(suite, cases)
+        groups = gather(tests, cases)
         if len({len(group) for group in groups.values()}) > 1:
             self.problems.append("tests with one description were taken for repeats of one test")
         for test, group in groups.items():

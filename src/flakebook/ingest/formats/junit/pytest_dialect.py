@@ -9,7 +9,7 @@ from flakebook.ingest.formats.junit.dialect import Dialect
 from flakebook.ingest.formats.junit.document import Element
 from flakebook.ingest.parsing import pytest_results, values
 from flakebook.ingest.parsing.ids import UNNAMED, join
-from flakebook.ingest.parsing.report import Attempt
+from flakebook.ingest.parsing.report import Attempt, NeedsOtherFormat
 from flakebook.ingest.parsing.sequences import Result
 
 # junit_suite_name can change the name, but no other runner writes these attributes in this order.
@@ -31,9 +31,12 @@ class Pytest(Dialect):
         )
         return named or suite.keys() == _ATTRIBUTES
 
-    def read(self, suite: Element, cases: list[Element]) -> None:
-        tests = self.identify(suite, cases)
+    def read(self, suite: Element, cases: list[Element], tests: list[str] | None = None) -> None:
+        tests = tests or self.identify(suite, cases)
         last = dict(zip(tests, range(len(tests)), strict=True))
+        if UNNAMED in last:
+            tests, cases = self._without_crashes(tests, cases)
+            last = dict(zip(tests, range(len(tests)), strict=True))
         # Under xdist other tests come between a test's attempts, so its elements are gathered by id.
         earlier: dict[str, list[Element]] = {}
         unusual = set(compress(count(), map(len, cases)))
@@ -60,6 +63,20 @@ class Pytest(Dialect):
                     self.rows.add(test, *result)
         self.rows.add_passes(tests[done:], durations[done:])
         pytest_results.add_all(self.rows, copies)
+
+    def _without_crashes(self, tests: list[str], cases: list[Element]) -> tuple[list[str], list[Element]]:
+        """An element with no name is the test that was interrupted if it is last. Otherwise its worker died."""
+        kept = [test != UNNAMED or len(case) > 0 for test, case in zip(tests[:-1], cases, strict=False)] + [
+            True
+        ]
+        if not all(kept):
+            self.problems.append(
+                NeedsOtherFormat(
+                    "some attempts have no test's name, as when an xdist worker crashed and its test was retried; "
+                    "those attempts are missing, and --report-log shows them"
+                )
+            )
+        return list(compress(tests, kept)), list(compress(cases, kept))
 
     def identify(self, suite: Element, cases: list[Element]) -> list[str]:
         classes, names = _attribute(cases, b"classname"), _attribute(cases, b"name")
