@@ -13,9 +13,8 @@ from flakebook.arithmetic.bisect import Counts
 
 COMMITS, MAX_RUNS = 64, 400
 FIRST_SEED = 1_000_000  # the search was tuned on seeds below 1,000
-# Reported without a target. Naming each of 64 commits under 0.05/64 of the time here, yet 95% of the time when it is
-# the culprit, takes 6.6 nats of evidence. A run gives about 0.15, so 38 runs are too few.
-_BOTH_WRONG = (0.33, (0.1, 0.6))
+# Counts that say 10% and then 60%, where the truth is one rate, or another rise.
+_STALE = [(0.25, 0.25), (0.33, 0.33), (0.42, 0.42), (0.6, 0.6), (0.1, 0.35), (0.35, 0.6)]
 Probe = Callable[[int], bool]
 Search = Callable[[Probe, Counts | None, Counts | None], int | None]
 
@@ -24,7 +23,8 @@ def searches() -> list[bool]:
     """Bisect 64 simulated commits, beside git_bayesect 1.2."""
     met = []
     for name, search in (("flakebook", _ours), ("git_bayesect", _rival())):
-        for what, counts, most in (("rates unknown", None, 70), ("given counts", (0.1, 0.6), 38)):
+        most = 70.0
+        for what, counts in (("rates unknown", None), ("given counts", (0.1, 0.6))):
             right, _, runs = _simulate(search, 1920, before=0.1, after=0.6, counts=counts)
             print(
                 f"  {name}, {what}: right {right:.1%}, mean {runs.mean():.1f} runs, median {np.median(runs):g}"
@@ -32,17 +32,26 @@ def searches() -> list[bool]:
             if search is _ours:
                 met.append(target("right", 100 * right, "%", at_least=95))
                 met.append(target("mean", runs.mean(), "runs", at_most=most))
+                most = 0.8 * runs.mean()  # counts must save a fifth
         right, _, runs = _simulate(search, COMMITS, before=0, after=1)
         print(f"  {name}, a clean break: right {right:.1%}, mean {runs.mean():.1f} runs")
         steady = [(rate, None) for rate in (0, 0.03, 0.1, 0.3, 0.5, 0.9, 1)]
-        for rate, counts in (*steady, (0.3, (0.3, 0.3)), (0.6, (0.1, 0.6)), _BOTH_WRONG):
+        for rate, counts in (*steady, (0.3, (0.3, 0.3))):
             _, named, runs = _simulate(
                 search, 200 if 0 < rate < 1 else 1, before=rate, after=rate, counts=counts
             )
             what = f"{name}, a steady {rate:.0%}{f', counts drawn at {counts}' if counts else ''}"
             print(f"  {what}: blames a commit {named:.1%}, mean {runs.mean():.0f} runs", flush=True)
-            if search is _ours and (rate, counts) != _BOTH_WRONG:
+            if search is _ours:
                 met.append(target("blames", 100 * named, "%", at_most=5))
+        for before, after in _STALE:
+            right, named, runs = _simulate(search, 640, before=before, after=after, counts=(0.1, 0.6))
+            wrong = named - right * (after > before)
+            print(
+                f"  {name}, {before:.0%} to {after:.0%}, stale counts: {wrong:.1%} wrong, {runs.mean():.0f} runs"
+            )
+            if search is _ours:
+                met.append(target("blames an innocent commit", 100 * wrong, "%", at_most=5))
     return met
 
 

@@ -85,9 +85,15 @@ def fastest(costs: list[Cost]) -> Cost:
     return Cost(min(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
 
 
+def by_turns(*commands: tuple[str | Path, ...], codes: tuple[int, ...] = (0,)) -> list[Cost]:
+    """The best of three for each command, interleaved, so that a slow minute favours none."""
+    rounds = [[measure(*command, codes=codes) for command in commands] for _ in range(3)]
+    return [fastest(list(costs)) for costs in zip(*rounds, strict=True)]
+
+
 def target(what: str, value: float, unit: str, *, at_most: float = float("inf"), at_least: float = 0) -> bool:
     """Print a figure beside its target, and say whether it was met."""
     met = at_least <= value <= at_most
     goal = f"at least {at_least:g}" if at_least else f"at most {at_most:g}"
-    print(f"  {what}: {value:,.1f} {unit} ({goal}) {'met' if met else 'MISSED'}", flush=True)
+    print(f"  {what}: {value:,.2f} {unit} ({goal}) {'met' if met else 'MISSED'}", flush=True)
     return met

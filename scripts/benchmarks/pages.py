@@ -2,19 +2,23 @@
 
 import shutil
 import sys
+from pathlib import Path
 
-from harness import DATA, FLAKEBOOK, bare_parse, fastest, measure, reports, target
+from harness import DATA, FLAKEBOOK, by_turns, measure, reports, target
 
 
 def report() -> list[bool]:
-    """Report on a million results: 2,000 tests in 500 runs, then 20,000 in 50."""
-    met = []
-    for folder in (reports(500), reports(50, 20_000)):
-        bare = fastest([bare_parse(folder) for _ in range(3)])
-        page = DATA / f"{folder.name}.html"
-        ours = measure(*FLAKEBOOK, "report", folder, "-o", page)
-        print(f"  {folder.name}: lxml {bare.seconds:.2f} s, report {ours.seconds:.1f} s")
-        met.append(target("time", ours.seconds / bare.seconds, "times lxml's", at_most=60))
+    """Report on two samples and on a million results, beside ranking them."""
+    met, page = [], DATA / "report.html"
+    for history in (
+        ("--sample", "simulated"),
+        ("--sample", "gptme"),
+        (reports(500),),
+        (reports(50, 20_000),),
+    ):
+        ranked, ours = by_turns((*FLAKEBOOK, "rank", *history), (*FLAKEBOOK, "report", *history, "-o", page))
+        print(f"  {Path(history[-1]).name}: rank {ranked.seconds:.1f} s, report {ours.seconds:.1f} s")
+        met.append(target("time", ours.seconds / ranked.seconds, "times rank's", at_most=3))
         met.append(target("size", page.stat().st_size / 1e6, "MB", at_most=5))
     return met
 

@@ -1,9 +1,15 @@
 """`flakebook rank` as a whole process: beside flakeguard, from a stored history, and beside `check`."""
 
+import shutil
 import subprocess
+from pathlib import Path
 
-from harness import DATA, FLAKEBOOK, fastest, measure, reports, target
+from harness import DATA, FLAKEBOOK, by_turns, measure, reports, target
 from reading import collected
+
+import flakebook as fb
+from flakebook.history import table
+from flakebook.history.store.parts import locked
 
 
 def rank() -> list[bool]:
@@ -12,9 +18,9 @@ def rank() -> list[bool]:
     if not (rival / "bin" / "flakeguard").exists():
         subprocess.run(["uv", "venv", "-q", "--clear", rival], check=True)
         subprocess.run(["uv", "pip", "install", "-q", "-p", rival, "flakeguard==0.9.0"], check=True)
-    before = measure(*FLAKEBOOK, "rank", reports(500))
-    theirs = measure(rival / "bin" / "flakeguard", "scan", reports(500))
-    ours = fastest([before, measure(*FLAKEBOOK, "rank", reports(500))])
+    theirs, ours = by_turns(
+        (rival / "bin" / "flakeguard", "scan", reports(500)), (*FLAKEBOOK, "rank", reports(500))
+    )
     for name, cost in (("flakeguard scan", theirs), ("flakebook rank", ours)):
         print(f"  {name}: {cost.seconds:.1f} s, {cost.megabytes:,.0f} MB")
     return [target("speed", theirs.seconds / ours.seconds, "times flakeguard's", at_least=4)]
@@ -35,13 +41,39 @@ def stored() -> list[bool]:
     ]
 
 
+def parts() -> list[bool]:
+    """Rank a million results that were stored in one collection, in 60 and in 2,000."""
+    one, sixty, many = by_turns(*((*FLAKEBOOK, "rank", _in_parts(count)) for count in (1, 60, 2000)))
+    added = measure(*FLAKEBOOK, "collect", reports(1), "--into", _in_parts(2000))
+    print(
+        f"  {one.seconds:.1f} s, {sixty.seconds:.1f} s and {many.seconds:.1f} s; collect into 2,000 "
+        f"{added.seconds:.1f} s"
+    )
+    return [
+        target("60 collections", sixty.seconds / one.seconds, "times one's", at_most=1.3),
+        target("2,000 collections", many.seconds / one.seconds, "times one's", at_most=2),
+    ]
+
+
+def _in_parts(count: int) -> Path:
+    """2,000 runs of 500 tests, with a part for each collection, written by `collect`'s own writer."""
+    store, draft = DATA / f"parts-{count}", DATA / "parts.draft"
+    if not store.exists():
+        shutil.rmtree(draft, ignore_errors=True)
+        rows = fb.load(reports(2000, 500), quiet=True).rows
+        with locked(draft) as writer:
+            for _, collection in rows.groupby(rows["run"].astype(int) * count // 2000):
+                writer.add(table.only(collection, collection["run"].notna()), [])
+        draft.rename(store)
+    return store
+
+
 def check() -> list[bool]:
     """Check one run against a million results, beside ranking them."""
     store = store if (store := DATA / "store-500").exists() else collected(500)[0]
     met = []
     for name, history in (("XML", reports(500)), ("Parquet", store)):
-        commands = [("rank", history), ("check", reports(1), "--history", history)]
-        rounds = [[measure(*FLAKEBOOK, *command, codes=(0, 3)) for command in commands] for _ in range(3)]
-        ranked, checked = (fastest(list(costs)).seconds for costs in zip(*rounds, strict=True))
+        commands = [(*FLAKEBOOK, "rank", history), (*FLAKEBOOK, "check", reports(1), "--history", history)]
+        ranked, checked = (cost.seconds for cost in by_turns(*commands, codes=(0, 3)))
         met.append(target(f"from {name}, {checked:.1f} s", checked / ranked, "times rank's", at_most=1.5))
     return met

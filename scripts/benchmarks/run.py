@@ -22,6 +22,7 @@ BENCHMARKS = {
     "scale": reading.scale,
     "rank": ranking.rank,
     "stored": ranking.stored,
+    "parts": ranking.parts,
     "check": ranking.check,
     "report": pages.report,
     "site": pages.site,

@@ -41,7 +41,7 @@ def test_the_heatmap_puts_each_rate_in_its_cell():
         for row in (0, 1)
         for run in (1, 2, 3)
     ]
-    assert found == [["0%"], ["up to 25%"], [], ["up to 50%"], ["over 50%"], ["over 50%"]]
+    assert found == [["0%"], ["≤25%"], [], ["≤50%"], [">50%"], [">50%"]]
     assert axes.lines[0].get_xydata().tolist() == [[3, -1]]
 
 

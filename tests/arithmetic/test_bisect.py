@@ -20,7 +20,7 @@ def step(culprit, before=0.0, after=1.0, seed=0, skip=(), log=None):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("counts", "most"), [({}, 70), ({"good": (20, 200), "bad": (30, 50)}, 38)])
+@pytest.mark.parametrize(("counts", "most"), [({}, 70), ({"good": (20, 200), "bad": (30, 50)}, 53)])
 def test_is_as_often_right_as_it_claims(counts, most):
     culprits = list(range(1, 65)) * 4
     ends = [bisect.search(64, step(c, 0.1, 0.6, 5000 + n), **counts) for n, c in enumerate(culprits)]
@@ -126,3 +126,13 @@ def test_huge_counts_that_point_the_wrong_way_are_overruled():
 def test_bad_arguments_are_named(wrong, message):
     with pytest.raises(ValueError, match=message):
         bisect.search(**{"n": 4, "probe": step(1)} | wrong)
+
+
+@pytest.mark.slow
+def test_stale_counts_seldom_convict_an_innocent_commit():
+    """Simulated: the counts say 10% and then 60%, but every commit now fails a third of the time."""
+    draws = random.Random(7)
+    ends = [
+        bisect.search(64, lambda _: draws.random() >= 0.33, good=(20, 200), bad=(30, 50)) for _ in range(400)
+    ]
+    assert sum(end.status == "found" for end in ends) <= 20

@@ -206,16 +206,16 @@ def test_a_damaged_or_later_part_stops_collect_and_is_listed_by_load(tmp_path, i
     collecting.collect(report(tmp_path / "a.xml"), into)
     later = tmp_path / "later.parquet"
     duckdb.execute(f"""COPY (SELECT 1) TO '{later}' (KV_METADATA {{flakebook: '{{"version": 3}}'}})""")
-    cases = [(later.read_bytes(), "upgrade"), (b"PAR1 cut short", "damaged|not a readable")]
+    cases = [(later.read_bytes(), "upgrade"), (b"PAR1 cut short", "damaged")]
     copy = f"""COPY (FROM read_parquet(?)) TO '{later}' (KV_METADATA {{flakebook: '{{"version": 1}}'}})"""
     duckdb.execute(copy, [database.literal(next(into.glob("*.parquet")))])  # with no list of problems
     for content, cause in (*cases, (later.read_bytes(), "damaged")):
         (into / "part-000002-0.parquet").write_bytes(content)
-        with pytest.raises(fb.InputError, match=f"part-000002.*({cause})"):
+        with pytest.raises(fb.InputError, match=f"part-000002.*{cause}"):
             collecting.collect(tmp_path / "a.xml", into)
         history = fb.load(into)
         assert len(history.attempts) == 2
-        assert history.problems["problem"].str.contains(cause.split("|")[-1]).all()
+        assert history.problems["problem"].str.contains(cause).all()
 
 
 def test_a_store_written_in_format_1_still_opens_whole():

@@ -240,7 +240,7 @@ def test_xml_nesting_is_limited():
     write({"deep.xml": nested(limits.XML_DEPTH)})
     assert places("deep.xml") == ["deep"]
     assert (
-        f"depth in document: {limits.XML_DEPTH}" in problems({"a.xml": nested(limits.XML_DEPTH + 2)})["a.xml"]
+        f"limit of {limits.XML_DEPTH:,} levels" in problems({"a.xml": nested(limits.XML_DEPTH + 2)})["a.xml"]
     )
 
 

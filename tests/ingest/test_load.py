@@ -109,7 +109,8 @@ def test_bad_files_are_listed_and_the_rest_load(capsys):
     problems = dict(fb.load("r").problems.values)
     assert set(problems) == {*bad, "1.xml"}
     assert problems["1.xml"] == "times with no zone were taken as UTC, here and in 1 other file"
-    assert capsys.readouterr() == ("", "Found 2 runs, 1 test, 2 attempts; 5 problems.\n")
+    assumed = "No report names a branch, so every run counts as a run on main."
+    assert capsys.readouterr() == ("", f"Found 2 runs, 1 test, 2 attempts; 5 problems. {assumed}\n")
     fb.load("r", quiet=True)
     assert capsys.readouterr() == ("", "")
 

@@ -53,6 +53,9 @@ with open("spark.json", "w") as out:
 def shown(page, engine):
     """The code in each of the page's tabs for this engine, as a reader would copy it."""
     text = sql_tabs.on_page_markdown((ROOT / "docs" / page).read_text(encoding="utf-8"))
+    text = text.replace(
+        "```table ", "```table\n"
+    )  # the site's build fills these in before Markdown sees them
     extensions = ["pymdownx.details", "pymdownx.superfences", "pymdownx.tabbed"]
     settings = {"pymdownx.tabbed": {"alternate_style": True}}
     html = lxml.html.fromstring(markdown.markdown(text, extensions=extensions, extension_configs=settings))

@@ -27,6 +27,7 @@ REFUSED = re.compile(r"""\b(?:temperature|top_p|max_tokens)["']? *[=:]""")
 # These give the results of real models, which keep their names.
 RECORDED = {
     "docs/guides/diff.md",
+    "docs/guides/judge.md",
     "docs/guides/nightly.md",
     "docs/reference/real-data.md",
     "docs/reference/recordings.md",

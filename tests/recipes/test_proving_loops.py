@@ -43,7 +43,7 @@ test("other", () => expect.fail());
 def runs_made(runner, folder, **env):
     guide = (ROOT / "docs/guides/proving.md").read_text("utf-8")
     (loop,) = re.findall(rf'=== "{runner}"\s+```sh\n(.*?)```', guide, re.DOTALL)
-    script, counts = re.subn(r"\{\{ proving.bounds.planned }}", str(RUNS), textwrap.dedent(loop))
+    script, counts = re.subn(r"\{\{ proving.planned }}", str(RUNS), textwrap.dedent(loop))
     assert counts
     (folder / "runs").write_text("")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

@@ -93,10 +93,27 @@ def test_ctrl_c_and_a_kill_lose_no_finished_run(repo):
 
 @pytest.mark.slow
 def test_no_change(repo):
-    done = bisect(repo, "good", "main", command=["false"])
+    done = bisect(repo, "good", "main", command=["true"])
     assert done.returncode == 1
     assert "No commit changed the rate" in done.stdout
-    assert "fails on the good commit too" in done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("begins", [0, 5, 14])
+def test_an_outage_ends_undecided_and_its_runs_are_not_kept(repo, begins):
+    outage = (
+        f'[ -e "$1.down" ] && [ "$(wc -l < "$1")" -gt {begins} ] && {{ echo "503 overloaded"; exit 1; }}\n'
+    )
+    repo.write({"flaky": FLAKY.replace("state=$((", outage + "state=$((", 1), "../draws.down": ""})
+    stopped = bisect(repo, "good", "main")
+    assert stopped.returncode == 3
+    assert all(words in stopped.stdout for words in ("Undecided", "outage", "503 overloaded"))
+    (record,) = (repo.root / ".git" / "flakebook").glob("*.json")
+    kept = [word for _, word in json.loads(record.read_text())["runs"]]
+    assert len(kept) <= begins
+    assert kept[-1:] == ["passed"][:begins]
+    (repo.root / "../draws.down").unlink()
+    assert bisect(repo, "good", "main").stdout.splitlines()[0].endswith("Step 5")
 
 
 @pytest.mark.slow

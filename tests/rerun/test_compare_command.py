@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from support.command import flakebook
+from support.repository import Repo
 
 from flakebook import cli
 
@@ -52,7 +53,7 @@ def log(tmp_path, monkeypatch):
         ("30/300", "30/300", 0, "**No regression** beyond 15 percentage points"),
         ("1/20", "8/20", 3, "more runs of each commit"),
         ("0/0", "1/1", 3, "| base | 0 of 0 | – |"),
-        ("50/50", "50/50", 0, "never passed on base"),
+        ("50/50", "49/50", 0, "never passed on base"),
     ],
 )
 def test_counts(compare, base, head, code, text):
@@ -135,3 +136,22 @@ def test_an_interruption_keeps_the_counts(compare, log, monkeypatch):
     code, out, _ = compare("old", "new", "--", "true")
     assert code == 3
     assert "--base 0/1 --head 1/1" in out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--base 50/50 --head 50/50",
+        "--margin 0.4 HEAD~1 HEAD -- false",
+        "--margin 0.9 --max-runs 16 HEAD~1 HEAD -- false",
+        "--margin 0.4 --base 0/4 --head 0/4 HEAD~1 HEAD -- false",
+    ],
+)
+def test_a_command_that_never_passed_is_not_cleared(tmp_path, line):
+    repo = Repo(tmp_path / "never")
+    for step in "ab":
+        repo.commit(step, {"prompt": step})
+    done = flakebook("compare", *line.split(), cwd=repo.root)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "never passed on either commit" in done.stderr

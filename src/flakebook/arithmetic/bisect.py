@@ -30,7 +30,8 @@ _RISES = (np.cos(_ANGLES[:, None]) ** 10 + 0.02) / np.where(_GAPS > _LEAST_RISE,
 _UNCHANGED = 0.2
 _COUNTS_MISLEAD = 0.06
 _COUNTS_WEIGHT = 0.6  # what a counted trial is worth, since it is older than a fresh run
-_HALFWAY = 1.0
+_HALFWAY = 0.92
+_WARY = 0.15
 _SWAY = (0.3, 2.5)
 _CAUTION = 0.9
 
@@ -89,7 +90,7 @@ def search(
     sure = 1 - (1 - confidence) * _CAUTION
     while True:
         chances, before, after = evidence.weigh()
-        status = _verdict(chances, evidence.runnable, sure)
+        status = _verdict(chances, evidence.runnable, sure, evidence.wariness)
         if status or evidence.runs >= max_runs:
             order = np.argsort(-chances[:-1], kind="stable")
             candidates = dict(zip((order + 1).tolist(), chances[order].tolist(), strict=True))
@@ -120,6 +121,8 @@ class _Evidence:
         self.level = _shares(self.rise.sum(0) + self.rise.sum(1) + pooled + 1 / len(_RATES))
         # One rate halfway between the counts passes most easily for their rise, so fresh runs must rule it out.
         doubt = _HALFWAY * (1 - np.minimum(told, vague).sum())
+        # That doubt only makes it harder to convict. It must not make "no change" easier to say.
+        self.wariness = 1 + _WARY * doubt / self.unchanged
         self.level = _shares(self.unchanged * self.level + doubt * _halfway(told))
         self.unchanged = (self.unchanged + doubt) / (1 + doubt)
 
@@ -154,10 +157,11 @@ class _Evidence:
 def _halfway(rises: Floats) -> Floats:
     """For each rate, the share of these rises that it is in the middle of."""
     sums = np.indices(rises.shape).sum(0).ravel()
-    return _shares(np.bincount(sums // 2, rises.ravel()) + np.bincount((sums + 1) // 2, rises.ravel()))
+    below, above = (np.bincount((sums + odd) // 2, rises.ravel()) for odd in (0, 1))
+    return _shares(np.asarray(below + above, dtype=float))
 
 
-def _verdict(chances: Floats, runnable: np.ndarray, sure: float) -> Status | None:
+def _verdict(chances: Floats, runnable: np.ndarray, sure: float, wariness: float) -> Status | None:
     """How the search ends, or None if it should go on."""
     if chances[:-1].max() >= sure:
         return "found"
@@ -168,7 +172,9 @@ def _verdict(chances: Floats, runnable: np.ndarray, sure: float) -> Status | Non
     totals = np.bincount(group, chances)
     if totals.max() < sure:
         return None
-    return "no_change" if totals.argmax() == group[-1] and runnable[0] and runnable[-1] else "undecided"
+    if totals.argmax() != group[-1] or not (runnable[0] and runnable[-1]):
+        return "undecided"
+    return "no_change" if (1 - totals.max()) * wariness <= 1 - sure else None
 
 
 def _information(chances: Floats, before: Floats, after: Floats) -> Floats:

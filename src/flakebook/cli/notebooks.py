@@ -4,7 +4,6 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -73,9 +72,8 @@ def command(
 
 
 def _run(paths: list[Path]) -> list[str]:
-    import psutil
-
     from flakebook.display import notebooks
+    from flakebook.rerun import processes
 
     done, stopped = dict.fromkeys(paths, 0.0), threading.Event()
     with progress("Starting") as on_progress, ThreadPoolExecutor(min(_AT_ONCE, os.cpu_count() or 1)) as pool:
@@ -100,6 +98,4 @@ def _run(paths: list[Path]) -> list[str]:
             pool.shutdown(wait=False, cancel_futures=True)
             # A thread hears no signal, and waits for as long as its kernel lives.
             while wait([future for future in futures if not future.cancelled()], timeout=0.1).not_done:
-                for kernel in psutil.Process().children(recursive=True):
-                    with suppress(psutil.NoSuchProcess):
-                        kernel.kill()
+                processes.stop(processes.ours())

@@ -1,5 +1,6 @@
 """The notebooks that ship with the package: finding, running and writing them out."""
 
+import atexit
 import hashlib
 import json
 import os
@@ -60,7 +61,11 @@ def execute(
             extra_arguments=["--HistoryManager.enabled=False"],
             on_cell_start=lambda cell, cell_index: on_cell(cell),
         )
-        client.execute(cwd=folder, env=environment, cleanup_kc=True)
+        try:
+            client.execute(cwd=folder, env=environment, cleanup_kc=True)
+        finally:
+            # If the kernel dies as it starts, nbclient leaves this behind, and it raises at exit.
+            atexit.unregister(client._cleanup_kernel)
 
 
 def write_all(

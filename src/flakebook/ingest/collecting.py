@@ -21,8 +21,8 @@ class Collected:
     attempts: int = 0
     added_runs: set[str] = field(default_factory=set)
     added_attempts: int = 0
-    of_no_branch: set[str] = field(default_factory=set)
     problems: Problems = field(default_factory=list)
+    of_no_branch: set[str] = field(default_factory=set)
 
 
 def collect(

@@ -11,6 +11,7 @@ from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.runs import runs
 from flakebook.display import snippets
 from flakebook.history import History
+from flakebook.ingest.runs import unstable_ids
 from flakebook.report import prices, reasons
 from flakebook.report.blocks import Block, Code, Guide, Heading, Items, Minor, Subheading, Text
 
@@ -79,6 +80,8 @@ def preface(history: History) -> list[Block]:
             "These steps rest on only {total:#run}, so the rates are rough. Report again at about a hundred."
         )
         return [Text(template, total=total)] if (total := len(runs(history))) < backtest.MIN_RUNS else []
+    if unstable := unstable_ids.diagnose(history.rows):
+        return [Text("Mend the ids first. These {why}.", why=unstable[0][1])]
     if ranking.ranked(history)["status"].isin(ranking.FLAKING).any():
         return [Text("Nothing yet. No flaky test turns enough builds red to be worth a change.")]
     return [Text("Nothing yet. {why}", why=ranking.why_none_flake(history))]

@@ -50,7 +50,7 @@ def test_exports_round_trip_whatever_they_are_called(tmp_path, export):
         EXPORTS[export](history.attempts, tmp_path / "export")
         again = fb.load(tmp_path / "export")
         pd.testing.assert_frame_equal(again.attempts, history.attempts)
-        assert again.problems.empty
+        assert set(again.problems["problem"]) <= set(history.problems["problem"])
 
 
 @pytest.mark.parametrize(

@@ -40,10 +40,14 @@ def join(rows: pd.DataFrame, files: list[Added], problems: Problems, *, clashing
     sources = part.drop_duplicates(_WHOSE)
     several = pd.MultiIndex.from_frame(sources.loc[sources.duplicated(["run", "job"]), ["run", "job"]])
     part = part[pd.MultiIndex.from_frame(part[["run", "job"]]).isin(several)]
+    read_from = rows["file"].copy()
     not_run: list[int] = []
     for _, job in part.groupby(["run", "job"], sort=False):
         not_run += _join_job(rows, job, files, problems)
-    rows = rows.drop(not_run).reset_index(drop=True)
+    # Each retry goes after the rows of the report that it has joined.
+    moved = (rows["file"] != read_from).to_numpy()
+    order = np.lexsort((rows["attempt"] * moved, rows["trial"] * moved, rows["file"]))
+    rows = rows.iloc[order].drop(not_run).reset_index(drop=True)
     return rows.assign(**{name: rows[name].cat.remove_unused_categories() for name in ("run", "job")})
 
 
