@@ -8,6 +8,8 @@ import threading
 from collections.abc import Generator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
+import numpy as np
+
 from flakebook.errors import InputError, Unreadable
 from flakebook.ingest import formats
 from flakebook.ingest.files.finding import Found
@@ -16,6 +18,7 @@ from flakebook.ingest.parsing.report import Options, Report
 _WORTH_FORKING = 64  # files
 _MOST_WORKERS = 4  # beyond this, joining the results is the slow part
 _work: tuple[list[Found], Options]
+_last_tests: list[str] = []
 
 
 def read_each(files: list[Found], options: Options, *, fork: bool) -> Generator[Report | Unreadable]:
@@ -27,7 +30,7 @@ def read_each(files: list[Found], options: Options, *, fork: bool) -> Generator[
         if workers > 1:
             pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (files, options))
             try:
-                yield from pool.map(_read_in_worker, range(len(files)), chunksize=8)
+                yield from pool.map(_read_in_worker, range(len(files)), chunksize=16)
             except BrokenExecutor as error:
                 raise InputError(
                     "a process that was reading reports was killed, perhaps for want of memory"
@@ -56,4 +59,11 @@ def _end_with_parent() -> None:
 
 
 def _read_in_worker(position: int) -> Report | Unreadable:
-    return formats.attempt(_work[0][position].open(), _work[1])
+    global _last_tests
+    report = formats.attempt(_work[0][position].open(), _work[1])
+    if isinstance(report, Report) and isinstance(tests := report.columns["test"], list):
+        # Cheaper to send: run after run has the same ids, and one list is pickled once for its whole chunk.
+        report.columns["test"] = _last_tests = _last_tests if tests == _last_tests else tests
+        if isinstance(durations := report.columns.get("duration_s"), list):
+            report.columns["duration_s"] = np.array(durations, dtype=float)
+    return report

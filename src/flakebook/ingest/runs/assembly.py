@@ -57,6 +57,7 @@ class Assembly:
         self._starts = [0]  # of each file's rows, and of the next file's
         self._facts: list[dict[str, Any]] = []  # each file's code or value for the columns that it lacks
         self._pieces: dict[str, dict[int, NDArray[Any]]] = {name: {} for name in _TYPES}  # by first row
+        self._last_tests: tuple[list[str], NDArray[Any]] = [], np.zeros(0, "int32")  # most runs repeat them
         # Looking up a new value gives it the next code. -1 is pandas' code for null.
         self._codes: dict[str, dict[Any, int]] = {
             name: defaultdict(count().__next__, {None: -1}) for name in (*table.TEXT, "started_at")
@@ -138,7 +139,12 @@ class Assembly:
             encoded: NDArray[Any] = self._encode(name, [*column.categories, *null])[column.codes]
             return encoded
         if name in self._codes:
-            return np.fromiter(map(self._codes[name].__getitem__, column), "int32", len(column))
+            if name == "test" and isinstance(column, list) and column == self._last_tests[0]:
+                return self._last_tests[1]
+            codes = np.fromiter(map(self._codes[name].__getitem__, column), "int32", len(column))
+            if name == "test" and isinstance(column, list):
+                self._last_tests = column, codes
+            return codes
         return np.array(column, dtype=_TYPES[name])
 
     def _run_names(self, runs: list[str | Path]) -> list[str]:

@@ -13,7 +13,8 @@ def short_names(
     """The shortest end of each path that no other shares. Those in `files` lose their suffix if they can."""
     choices = {}
     for path in paths:
-        ends = [storable(Path(*path.parts[-depth:]).as_posix()) for depth in range(1, len(path.parts) + 1)]
+        ends = [storable("/".join(path.parts[-depth:])) for depth in range(1, len(path.parts))]
+        ends.append(storable(path.as_posix()))
         suffixes = (path.suffix, "") if path in files else ("",)
         choices[path] = list(dict.fromkeys(end.removesuffix(suffix) for end in ends for suffix in suffixes))
     uses = Counter(name for names in choices.values() for name in names) + Counter(taken)

@@ -23,6 +23,8 @@ _seconds = lru_cache(2**16)(values.seconds)
 
 class Pytest(Dialect):
     test_runner = "pytest"
+    # Most reports have the classes and names of the one before. Its ids are then built and hashed already.
+    _last: tuple[list[str], list[str], list[str]] = [], [], []
 
     @staticmethod
     def recognises(suite: Element) -> bool:
@@ -80,10 +82,12 @@ class Pytest(Dialect):
 
     def identify(self, suite: Element, cases: list[Element]) -> list[str]:
         classes, names = _attribute(cases, b"classname"), _attribute(cases, b"name")
-        if all(classes) and all(names):
-            return list(map("::".join, zip(classes, names, strict=True)))
-        # A module that could not be collected has no class, and its dotted path as the name.
-        return list(map(join, classes, names))
+        if (classes, names) != (last := Pytest._last)[:2]:
+            # A module that could not be collected has no class, and its dotted path as the name.
+            plain = all(classes) and all(names)
+            tests = map("::".join, zip(classes, names, strict=True)) if plain else map(join, classes, names)
+            last = Pytest._last = classes, names, list(tests)
+        return last[2].copy()
 
     def result(self, test: str, cases: list[Element]) -> Result:
         case = cases[0]
