@@ -139,10 +139,11 @@ results["low"], results["high"] = rates.interval(
 results[["right", "low", "high", "wrong"]]
 
 # %% [markdown]
-# Counts mislead when neither is still true. Here they promise the usual rise, but every commit fails at one rate.
+# Counts can go stale, so fresh runs must rule out a steady rate. Here they promise the usual rise, but every commit
+# fails at one rate.
 
 # %%
-STEADY, TRIES = 0.35, 50
+STEADY, TRIES = 0.35, 100
 stale = {"good": (round(200 * BEFORE), 200), "bad": (round(50 * AFTER), 50)}
 blamed = sum(simulate(1, STEADY, STEADY, **stale).status == "found" for _ in range(TRIES))
 blamed

@@ -86,7 +86,8 @@ gaps.check(history, "runs", "failures")
 
 # %%
 attempts = history.attempts
-red = attempts[attempts.blocking & attempts.verdict.isin(["failed", "error"])]
+ended = attempts.verdict.fillna(attempts.outcome)  # some reports give no verdict
+red = attempts[attempts.blocking & ended.isin(["failed", "error"])]
 reds = red.groupby("test").run.nunique()
 (100 * reds / attempts.groupby("test").run.nunique()).dropna().nlargest(5)
 
@@ -97,7 +98,7 @@ reds = red.groupby("test").run.nunique()
 QUERY = """\
 select test,
        100 * count(distinct case when blocking
-                 and verdict in ('failed', 'error')
+                 and coalesce(verdict, outcome) in ('failed', 'error')
                  then run end)
            / count(distinct run) as reds_per_100_runs
 from attempts

@@ -47,9 +47,8 @@ gaps.check(history, "failures", "messages", "durations")
 # means that it was not.
 
 # %%
-blocked = history.attempts.query(
-    "blocking and verdict in ['failed', 'error'] and outcome in ['failed', 'error']"
-)
+failures = history.attempts.query("blocking and outcome in ['failed', 'error']")
+blocked = failures[failures.verdict != "passed"]
 last = blocked.sort_values(["trial", "attempt"]).drop_duplicates(["run", "job", "test"], keep="last")
 last["cause"] = [fb.provider_cause(signature) for signature in fb.signatures(last.message)]
 by_hand = last.groupby("cause", dropna=False).run.nunique().sort_values(ascending=False)

@@ -54,12 +54,9 @@ simulated
 # `streak_chance` gives that exactly, for each length of wait.
 
 # %%
-lucky = pd.DataFrame(
-    {
-        rate: clean_runs.streak_chance(fail_rate=rate, streak=planned, runs=WAIT)
-        for rate in (GOAL, 0.07, UNFIXED)
-    }
-)
+lucky = pd.DataFrame()
+for rate in (GOAL, 0.07, UNFIXED):
+    lucky[rate] = clean_runs.streak_chance(fail_rate=rate, streak=planned, runs=WAIT)
 exact = lucky.iloc[-1, 0]
 exact
 
@@ -93,9 +90,8 @@ gaps.check(history, "runs", "failures")
 # alone.
 
 # %%
-blocked = history.attempts.query("blocking and verdict in ['failed', 'error']")[
-    ["run", "test"]
-].drop_duplicates()
+failures = history.attempts.query("blocking and outcome in ['failed', 'error']")
+blocked = failures[failures.verdict != "passed"].drop_duplicates(["run", "test"])
 alone = blocked.drop_duplicates("run", keep=False).test.value_counts()
 alone.head()
 

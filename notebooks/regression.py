@@ -146,9 +146,8 @@ gaps.check(history, "failures", "commits", "messages", "times")
 # Before you pay for reruns, find the latest red run and its failures.
 
 # %%
-red = history.attempts.query("blocking and verdict in ['failed', 'error']").sort_values(
-    "started_at", kind="stable"
-)
+failures = history.attempts.query("blocking and outcome in ['failed', 'error']")
+red = failures[failures.verdict != "passed"].sort_values("started_at", kind="stable")
 latest = red[red.run.isin(red.run.tail(1))].drop_duplicates("test")
 latest[["run", "branch", "test"]].head()
 

@@ -28,10 +28,9 @@ _LEAST_RISE = 0.19
 _GAPS = _ANGLES - _ANGLES[:, None]
 _RISES = (np.cos(_ANGLES[:, None]) ** 10 + 0.02) / np.where(_GAPS > _LEAST_RISE, _GAPS, np.inf)
 _UNCHANGED = 0.2
-_COUNTS_MISLEAD = 0.06
-_COUNTS_WEIGHT = 0.6  # what a counted trial is worth, since it is older than a fresh run
-_HALFWAY = 0.92
-_WARY = 0.15
+_COUNTS_MISLEAD = 0.1
+_COUNTS_WEIGHT = 0.5  # what a counted trial is worth, since it is older than a fresh run
+_HALFWAY = 0.98
 _SWAY = (0.3, 2.5)
 _CAUTION = 0.9
 
@@ -90,7 +89,12 @@ def search(
     sure = 1 - (1 - confidence) * _CAUTION
     while True:
         chances, before, after = evidence.weigh()
-        status = _verdict(chances, evidence.runnable, sure, evidence.wariness)
+        status = _verdict(chances, evidence.runnable, sure)
+        if status == "no_change" and (good or bad):
+            # That rules out only the rise that the counts promised. Another is looked for without them.
+            chances, before, after = evidence.without_counts().weigh()
+            if _verdict(chances, evidence.runnable, sure) != status:
+                status = None
         if status or evidence.runs >= max_runs:
             order = np.argsort(-chances[:-1], kind="stable")
             candidates = dict(zip((order + 1).tolist(), chances[order].tolist(), strict=True))
@@ -121,10 +125,13 @@ class _Evidence:
         self.level = _shares(self.rise.sum(0) + self.rise.sum(1) + pooled + 1 / len(_RATES))
         # One rate halfway between the counts passes most easily for their rise, so fresh runs must rule it out.
         doubt = _HALFWAY * (1 - np.minimum(told, vague).sum())
-        # That doubt only makes it harder to convict. It must not make "no change" easier to say.
-        self.wariness = 1 + _WARY * doubt / self.unchanged
         self.level = _shares(self.unchanged * self.level + doubt * _halfway(told))
         self.unchanged = (self.unchanged + doubt) / (1 + doubt)
+
+    def without_counts(self) -> "_Evidence":
+        plain = _Evidence(self.n, None, None)
+        plain.counts, plain.tried = self.counts, self.tried
+        return plain
 
     def add(self, commit: int, passed: bool | None) -> None:
         if not 0 <= commit <= self.n:
@@ -161,7 +168,7 @@ def _halfway(rises: Floats) -> Floats:
     return _shares(np.asarray(below + above, dtype=float))
 
 
-def _verdict(chances: Floats, runnable: np.ndarray, sure: float, wariness: float) -> Status | None:
+def _verdict(chances: Floats, runnable: np.ndarray, sure: float) -> Status | None:
     """How the search ends, or None if it should go on."""
     if chances[:-1].max() >= sure:
         return "found"
@@ -172,9 +179,7 @@ def _verdict(chances: Floats, runnable: np.ndarray, sure: float, wariness: float
     totals = np.bincount(group, chances)
     if totals.max() < sure:
         return None
-    if totals.argmax() != group[-1] or not (runnable[0] and runnable[-1]):
-        return "undecided"
-    return "no_change" if (1 - totals.max()) * wariness <= 1 - sure else None
+    return "no_change" if totals.argmax() == group[-1] and runnable[0] and runnable[-1] else "undecided"
 
 
 def _information(chances: Floats, before: Floats, after: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The `flakebook` command. Each subcommand is thin, and imports what it needs only when it runs."""
 
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -59,6 +60,8 @@ def _options(
 def main() -> None:
     """Run the command. Bad input gets one line and exit code 2."""
     gc.freeze()  # or the collector would walk through pandas again in each worker, and on the way out
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="replace")
     try:
         with stopping.on_signals():
             app()
