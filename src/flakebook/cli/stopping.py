@@ -4,7 +4,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _CLEANING_S = 5  # a further signal within this time would only cut the clean-up short
 
@@ -22,7 +22,8 @@ def on_signals() -> Iterator[None]:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         # One that is ignored, as under nohup, stays so.
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, stop)
+            with suppress(ValueError):  # off the main thread, which alone hears signals
+                signal.signal(number, stop)
     try:
         yield
     except BaseException as error:  # DuckDB and others turn an interrupt into errors of their own

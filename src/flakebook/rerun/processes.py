@@ -25,7 +25,11 @@ def call(words: Sequence[str], *, folder: Path, environment: Mapping[str, str], 
     except KeyboardInterrupt:
         everyone = psutil.process_iter(["environ"])
         started = {each for each in everyone if (each.info["environ"] or {}).get(_MARK) == str(folder)}
-        stop(started | ours())
+        if process:
+            with suppress(psutil.Error):
+                command = psutil.Process(process.pid)
+                started |= {command, *command.children(recursive=True)}
+        stop(started)
         if process:
             process.wait()
         raise
