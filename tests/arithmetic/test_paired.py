@@ -35,6 +35,24 @@ def test_scores_agree_with_enumeration(kept):
     assert paired.shuffled(scores[:kept], scores[kept:]).p_value == pytest.approx(expected)
 
 
+def test_many_scores_agree_with_scipys_shuffling():
+    before, after = np.random.default_rng(1).beta(2, 2, (2, 40))
+    before, after = before[:25], after - 0.02
+    expected = stats.permutation_test(
+        (before, after), lambda a, b, axis: b.mean(axis) - a.mean(axis), n_resamples=50_000, rng=2
+    ).pvalue
+    assert 0.02 < expected < 0.8
+    assert paired.shuffled(before, after).p_value == pytest.approx(expected, abs=0.03)
+
+
+def test_the_named_tests_are_benjamini_and_hochbergs():
+    rng = np.random.default_rng(0)
+    for size in range(60):
+        p_values = (rng.random(size) ** 4).round(3) + 1e-7
+        expected = stats.false_discovery_control(p_values.clip(max=1)) <= 0.05
+        assert paired.discoveries(p_values).tolist() == expected.tolist()
+
+
 def test_results_that_all_agree_leave_room_for_what_was_not_drawn():
     low, high = paired.interval([(np.ones(1), np.ones(1))] * 100)
     assert -low == high == pytest.approx(stats.beta.ppf(0.975, 1, 100), abs=0.003)

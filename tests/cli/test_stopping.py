@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -35,6 +36,17 @@ def stopped(arguments, folder, number, ready):
     alive = psutil.wait_procs(started, timeout=3)[1]
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
     return process.returncode
+
+
+def test_ctrl_c_is_quiet_while_the_command_starts(tmp_path):
+    (tmp_path / "pandas.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)")
+    done = subprocess.run(
+        [Path(sys.executable).with_name("flakebook"), "rank"],
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        preexec_fn=_as_in_a_terminal,
+        capture_output=True,
+    )
+    assert (done.returncode, done.stderr) == (-signal.SIGINT, b"")
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import scipy
 from scipy.special import chdtrc, stdtrit
 
 from flakebook.analysis import draws, pairing
@@ -181,7 +180,7 @@ def _compared(rows: pd.DataFrame, warnings: list[str]) -> tuple[pd.DataFrame, tu
     # A test whose results all agree could never be named, so it takes no share of the risk.
     could = np.array([len(each.chances) > 1 for each in shuffles], bool)
     named = np.zeros(len(tests), bool)
-    named[could] = scipy.stats.false_discovery_control(tests["p_value"].to_numpy()[could]) <= paired.RISK
+    named[could] = paired.discoveries(tests["p_value"].to_numpy()[could])
     tests["change"] = (
         (tests["difference"] > 0).map({True: "better", False: "worse"}).where(named).astype("str")
     )

@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaln, logsumexp
+from scipy.special import gammaln, logsumexp, softmax
 
 Counts = tuple[int, int]
 Verdict = Literal["regression", "no regression", "undecided"]
@@ -26,13 +26,17 @@ _RATES = np.sin((np.arange(20) + 0.5) * np.pi / 40) ** 2
 def fisher(*, before: Counts, after: Counts) -> float:
     """Fisher's one-sided p that `after` fails more. It is valid for one look, at a size fixed in advance."""
     _check(before, after)
-    # If the commit makes no difference, any of the runs could as well have been the failures. This is the
-    # hypergeometric tail, summed here because importing scipy.stats would take a fifth of a report's time.
+    later, chances = dealt(before, after)
+    return min(1.0, float(chances[later >= after[0]].sum()))
+
+
+def dealt(before: Counts, after: Counts) -> tuple[np.ndarray, np.ndarray]:
+    """Each count that `after` could have had, and its chance, if any of the runs could as well have been the ones."""
+    # Hypergeometric. It is worked out here because importing scipy.stats would take a fifth of a report's time.
     failures = before[0] + after[0]
     later = np.arange(max(0, failures - before[1]), min(failures, after[1]) + 1)
     cells = np.array([later, after[1] - later, failures - later, before[1] - failures + later])
-    ways = -gammaln(cells + 1).sum(axis=0)
-    return float(np.exp(logsumexp(ways[later >= after[0]]) - logsumexp(ways)))
+    return later, softmax(-gammaln(cells + 1).sum(axis=0))
 
 
 def evidence(

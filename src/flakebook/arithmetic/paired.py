@@ -1,14 +1,18 @@
-"""Two systems on the same tests: how far would chance alone move their difference? See docs/reference/methods.md."""
+"""Two systems on the same tests: how far would chance alone move their difference? See docs/reference/methods.md.
+
+Nothing here imports scipy.stats or scipy.signal, which would take a fifth of a report's time.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import ceil
+from itertools import combinations
+from math import ceil, comb
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 from scipy.special import ndtri
 
+from flakebook.arithmetic.compare import dealt
 from flakebook.arithmetic.rates import check_rate
 
 RISK, POWER = 0.05, 0.8
@@ -43,27 +47,29 @@ def shuffled(before: np.ndarray, after: np.ndarray) -> Shuffled:
         rest = (both.sum() - both) / (len(both) - 1)
         possible = both - rest if len(after) == 1 else rest - both
     else:
-        possible = scipy.stats.permutation_test(
-            (before, after),
-            lambda one, other, axis: other.mean(axis) - one.mean(axis),
-            n_resamples=_SHUFFLES,
-            batch=500,
-            rng=0,
-        ).null_distribution
+        later = _sums(both, len(after))
+        possible = later / len(after) - (both.sum() - later) / len(before)
     if len(possible) == _SHUFFLES:
         possible = np.append(possible, seen)
     return _on_steps(possible, np.full(len(possible), 1 / len(possible)), seen)
 
 
+def _sums(results: np.ndarray, drawn: int) -> np.ndarray:
+    """The sum of each way to draw so many of the results, or of a seeded sample of the ways."""
+    if comb(len(results), drawn) < _SHUFFLES:
+        return np.array([sum(each) for each in combinations(results.tolist(), drawn)])
+    random = np.random.default_rng(0)
+    batches = np.array_split(np.arange(_SHUFFLES), 10)
+    decks = (random.permuted(np.tile(results, (len(batch), 1)), axis=1) for batch in batches)
+    return np.concatenate([deck[:, :drawn].sum(axis=1) for deck in decks])
+
+
 @lru_cache(maxsize=4096)
 def _of_counts(passed_before: int, before: int, passed_after: int, after: int) -> Shuffled:
     passed = passed_before + passed_after
-    later = np.arange(max(0, passed - before), min(passed, after) + 1)
-    return _on_steps(
-        later / after - (passed - later) / before,
-        scipy.stats.hypergeom.pmf(later, before + after, passed, after),
-        passed_after / after - passed_before / before,
-    )
+    later, chances = dealt((passed_before, before), (passed_after, after))
+    seen = passed_after / after - passed_before / before
+    return _on_steps(later / after - (passed - later) / before, chances, seen)
 
 
 def _on_steps(possible: np.ndarray, chances: np.ndarray, seen: float) -> Shuffled:
@@ -101,11 +107,22 @@ def interval(pairs: Sequence[Pair]) -> tuple[float, float]:
 
 def _total(tests: list[Shuffled]) -> Shuffled:
     while len(tests) > 1:
-        tests = [
-            Shuffled(a.least + b.least, scipy.signal.convolve(a.chances, b.chances).clip(0), a.seen + b.seen)
-            for a, b in zip(tests[::2], tests[1::2], strict=False)
-        ] + tests[len(tests) // 2 * 2 :]
+        tests = [*map(_added, tests[::2], tests[1::2]), *tests[len(tests) // 2 * 2 :]]
     return tests[0]
+
+
+def _added(one: Shuffled, other: Shuffled) -> Shuffled:
+    size = len(one.chances) + len(other.chances) - 1
+    padded = 2 ** size.bit_length()
+    chances = np.fft.irfft(np.fft.rfft(one.chances, padded) * np.fft.rfft(other.chances, padded))
+    return Shuffled(one.least + other.least, chances[:size].clip(0), one.seen + other.seen)
+
+
+def discoveries(p_values: np.ndarray) -> np.ndarray:
+    """Which tests to name, by Benjamini and Hochberg's rule: on average at most `RISK` of them are wrong."""
+    rising = np.sort(p_values)
+    small = rising[rising * len(rising) <= RISK * np.arange(1, len(rising) + 1)]
+    return np.asarray(p_values <= small.max(initial=-1))
 
 
 def trials_needed(*, tests: int, drop: float, flips: float) -> int:
