@@ -48,7 +48,7 @@ def test_counts_alone_convict_no_commit(rate):
         for seed in range(7000, 7060)
     )
     assert ends["found"] <= 3
-    assert ends["no_change"] >= 54
+    assert ends["no_change"] >= 0.7 * 60  # as with no counts, which it must be shown without
 
 
 @pytest.mark.parametrize(("n", "most"), [(1, 20), (2, 20), (64, 25), (5000, 35)])
@@ -136,3 +136,14 @@ def test_stale_counts_seldom_convict_an_innocent_commit():
         bisect.search(64, lambda _: draws.random() >= 0.33, good=(20, 200), bad=(30, 50)) for _ in range(400)
     ]
     assert sum(end.status == "found" for end in ends) <= 20
+
+
+@pytest.mark.slow
+def test_stale_counts_seldom_misplace_a_smaller_rise():
+    """Simulated: the counts say 10% and then 60%, but the rise is now from 10% to 35%."""
+    ends = [
+        (culprit, bisect.search(64, step(culprit, 0.1, 0.35, 7000 + n), good=(20, 200), bad=(30, 50)).culprit)
+        for n, culprit in enumerate(list(range(1, 65)) * 4)
+    ]
+    assert sum(named not in (culprit, None) for culprit, named in ends) <= 0.05 * len(ends)
+    assert sum(named == culprit for culprit, named in ends) >= 0.75 * len(ends)

@@ -33,6 +33,7 @@ _COUNTS_WEIGHT = 0.5  # what a counted trial is worth, since it is older than a 
 _HALFWAY = 0.98
 _SWAY = (0.3, 2.5)
 _CAUTION = 0.9
+_LONG = 80  # runs
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def search(
     Args:
         n: The commit believed bad. Commit 0 is believed good.
         probe: Runs the test once on a commit: True if it passed, False if it failed, None to skip that commit for good.
-        confidence: How sure to be before stopping.
+        confidence: How sure to be before stopping. A search of over 80 runs must be surer to name a commit.
         max_runs: The most runs to make, including those in `seen`.
         good: (failures, runs) from before the change. Counts suggest the rates, but only fresh runs show that a
             commit is to blame: the provider may have changed since.
@@ -90,6 +91,9 @@ def search(
     while True:
         chances, before, after = evidence.weigh()
         status = _verdict(chances, evidence.runnable, sure)
+        # A long search means a small rise, which is the easiest to misplace. So it must be surer.
+        if status == "found" and (1 - chances[:-1].max()) * (evidence.runs / _LONG) ** 1.5 > 1 - sure:
+            status = None
         if status == "no_change" and (good or bad):
             # That rules out only the rise that the counts promised. Another is looked for without them.
             chances, before, after = evidence.without_counts().weigh()
