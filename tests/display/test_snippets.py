@@ -174,15 +174,29 @@ def test_jest_is_known_from_its_report_and_its_snippets_and_command_work(tmp_pat
     tests.append(
         'describe("desk", () => { test("costs $5 (net)", () => {}); test("costs $5 (net) twice", () => {}); });'
     )
-    suite.write("desk.test.ts", "\n".join(tests))
+    suite.write("desk.test.ts", "\n".join(tests + ['test("twin", () => {});'] * 2))
     collect(suite.run().report, tmp_path / "store")
     history = fb.load(tmp_path / "store")
     assert all(effect(history, step) == EFFECTS[step] for step in ("vote", "quarantine"))
 
-    test = "desk costs $5 (net)"
-    words = shlex.split(commands.alone(test, programs.by_test(history)[test]))
-    assert words[:2] == ["npx", "jest"]
-    assert list(fb.load(suite.run(*words[2:]).report).attempts.query("outcome == 'passed'")["test"]) == [test]
+    for test, ran in [("desk costs $5 (net)", ["desk costs $5 (net)"]), ("twin #2", ["twin", "twin #2"])]:
+        words = shlex.split(commands.alone(test, programs.by_test(history)[test]))
+        assert words[:2] == ["npx", "jest"]
+        assert (
+            list(fb.load(suite.run(*words[2:]).report).attempts.query("outcome == 'passed'")["test"]) == ran
+        )
+
+
+@pytest.mark.parametrize(
+    ("test", "runner", "command"),
+    [
+        ("[echo] prompt 1::test 3", "promptfoo", None),
+        ("test_a.py::test_b #2", "pytest", "pytest test_a.py::test_b"),
+        ("desk refund #2", "mocha", "npx mocha --grep '^desk refund( #2)?$'"),
+    ],
+)
+def test_a_command_never_filters_on_a_name_that_flakebook_made_up(test, runner, command):
+    assert commands.alone(test, runner) == command
 
 
 @pytest.mark.parametrize(

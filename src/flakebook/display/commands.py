@@ -8,6 +8,7 @@ from flakebook import formatting
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _GO = re.compile(r"[\w.-]+(?:/[\w.-]+)+::(?:Test|Example|Fuzz)")
 _SPECIAL = re.compile(r"[\\^$.*+?()[\]{}|]")
+_NAMESAKE = re.compile(r" #\d+$")  # how the second test of one name is marked, though a title may also end so
 
 
 def runner_of(test: str, known: object = None) -> str | None:
@@ -25,11 +26,12 @@ def runner_of(test: str, known: object = None) -> str | None:
 def alone(test: str, known: object = None) -> str | None:
     """The shell command, or None where the runner cannot be told. `known` is as for `runner_of`."""
     place, name = split(test)
+    plain = _NAMESAKE.sub("", name)
     files = [place] if place else []
     match runner_of(test, known):
         case "pytest":
-            node = pytest_node(test)
-            words = ["pytest", node] if node else ["pytest", "-k", name.partition("[")[0]]
+            node = pytest_node(_NAMESAKE.sub("", test))
+            words = ["pytest", node] if node else ["pytest", "-k", plain.partition("[")[0]]
         case "vitest":
             # It matches the names of the groups and the test joined by spaces, or in later versions by " > ".
             words = ["npx", "vitest", "run", *files, "-t", f"^{_titles(name, ' > ', ' (> )?')}$"]
@@ -52,7 +54,7 @@ def alone(test: str, known: object = None) -> str | None:
             ]
         case "go":
             words = ["go", "test", place or "./...", "-count=1", "-run", f"^{_titles(name, '/', '$/^')}$"]
-        case "promptfoo":
+        case "promptfoo" if not re.search(r"::test \d+( #\d+)?$", test):  # no filter finds it undescribed
             description = _literal(one_line(test).partition("::")[2])
             words = ["npx", "promptfoo", "eval", "--no-cache", "--filter-pattern", f"^{description}$"]
         case _:
@@ -79,7 +81,8 @@ def split(test: str) -> tuple[str, str]:
 
 
 def _literal(text: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", text)
+    """As a pattern. One that matched no test would pass, so a namesake's mark is optional."""
+    return _NAMESAKE.sub(r"(\g<0>)?", _SPECIAL.sub(r"\\\g<0>", text))
 
 
 def _titles(name: str, separator: str, between: str) -> str:
