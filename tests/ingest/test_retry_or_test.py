@@ -186,3 +186,20 @@ def test_an_inspect_score_that_is_a_list(load, values, expected):
     samples = [{"id": 1, "epoch": n, "scores": {"s": {"value": value}}} for n, value in enumerate(values, 1)]
     log = {"status": "success", "eval": {"task": "t"}, "samples": samples}
     assert stories(load({"log.json": json.dumps(log)})) == {"t::1": expected}
+
+
+WHOLE = " ".join(f"t{n}:P" for n in range(10))
+
+
+@pytest.mark.parametrize(
+    ("runs", "warned"),
+    [
+        ([WHOLE, "t1:P", "t1:F", WHOLE, "t1:P t2:P", WHOLE], True),
+        ([WHOLE, "t1:P", "t1:F", WHOLE.replace("t1:P", "t1:F"), "t1:P", WHOLE], False),  # chosen tests
+        (["t1:P", "t1:F", "t1:P", WHOLE, WHOLE, WHOLE], False),  # a suite that grew
+        ([WHOLE, "t1:P", WHOLE, WHOLE, WHOLE, WHOLE], False),
+    ],
+)
+def test_a_second_pass_that_wrote_over_the_first_report_is_noticed(load, runs, warned):
+    history = load({f"{n}/junit.xml": suite(run, at=f"1{n}") for n, run in enumerate(runs)})
+    assert ("wrote over the first report" in said(history)) == warned

@@ -60,3 +60,26 @@ def test_loose_files_of_two_named_runs_stay_two_runs(tmp_path, suffixes):
     formats = dict(zip(suffixes, (XML, CSV), strict=True))
     files = {f"report.{day}.{suffix}": formats[suffix] for day in ("monday", "tuesday") for suffix in formats}
     assert load(tmp_path, files).attempts.groupby(["run", "job"]).size().tolist() == [4, 4]
+
+
+def timed(at, seconds):
+    """One run as XML and as a table, which begins `at` seconds later and gives these times."""
+    cases = "<testcase classname='t' name='a' time='1.234'/><testcase classname='t' name='b' time='0.567'/>"
+    rows = [
+        f"t::{test},passed,2026-03-02T09:00:{at}Z,{time}" for test, time in zip("ab", seconds, strict=True)
+    ]
+    return {
+        "junit.xml": f"<testsuite timestamp='2026-03-02T09:00:00Z'>{cases}</testsuite>",
+        "log.csv": "\n".join(["test,outcome,started_at,duration_s", *rows]),
+    }
+
+
+@pytest.mark.parametrize(("seconds", "runs"), [((1.2343, 0.5668), 1), ((1.31, 0.52), 2)])
+def test_a_slow_collection_does_not_split_a_run(tmp_path, seconds, runs):
+    assert load(tmp_path, timed(45, seconds)).attempts["run"].nunique() == runs
+
+
+def test_an_interruption_does_not_split_a_run(tmp_path):
+    xml = "<testsuite><testcase classname='t' name='a'/><testcase time='0.001'/></testsuite>"
+    files = {"junit.xml": xml, "log.csv": "test,outcome\nt::a,passed\nt::hung,unknown\n"}
+    assert load(tmp_path, files).attempts["run"].nunique() == 1

@@ -11,7 +11,7 @@ import pandas as pd
 from flakebook import formatting
 from flakebook.history import History, Problems
 from flakebook.ingest.reading import Paths, Reading
-from flakebook.ingest.runs import unstable_ids
+from flakebook.ingest.runs import overwritten, unstable_ids
 
 
 def load(
@@ -45,7 +45,8 @@ def load(
         (batch,) = reading.batches(quiet=quiet, fork=fork)
     if main_branch:
         batch.problems += _absent(main_branch, list(batch.rows["branch"].cat.categories))
-    batch.problems += _of_no_branch(batch.rows) + unstable_ids.diagnose(batch.rows)
+    for diagnose in (_of_no_branch, unstable_ids.diagnose, overwritten.diagnose):
+        batch.problems += diagnose(batch.rows)
     history = History(batch.rows, batch.problems, main_branch=main_branch, test_runners=batch.test_runners)
     if not quiet:
         print(

@@ -1,6 +1,7 @@
 """Two reports of one job in two formats count once."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import combinations
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from flakebook.ingest.parsing.report import NeedsOtherFormat
 from flakebook.ingest.runs.assembly import Added
 
 _SAME_START = pd.Timedelta(seconds=10)
+_TELLING_S, _SAME_S = 0.05, 0.001  # a time too long to recur by chance, and how near two formats give it
 
 
 def stem(found: Found) -> Path:
@@ -47,15 +49,33 @@ def _join_loose_files(rows: pd.DataFrame, files: list[Added]) -> None:
     """Each loose file is a run, unless it is plainly another format's account of its neighbour's run."""
     positions = rows.groupby("file").indices
     tests, runs = rows["test"].cat.codes.to_numpy(), rows["run"].cat.codes.to_numpy().copy()
-    for a, b in sorted(_neighbours(files, rows.groupby("file")["started_at"].min())):
-        ours, theirs = set(tests[positions[a]]), set(tests[positions[b]])
+    starts = rows.groupby("file")["started_at"].min()
+    # Formats differ in how they name the test that an interruption cut short.
+    ended = (rows["outcome"] != "unknown").to_numpy()
+
+    def together(a: int, b: int) -> bool:
+        gap = starts[a] - starts[b]
+        return (
+            pd.isna(gap)
+            or abs(gap) <= _SAME_START
+            or _same_times(rows.iloc[positions[a]], rows.iloc[positions[b]])
+        )
+
+    for a, b in sorted(_neighbours(files, together)):
+        ours, theirs = (set(tests[own[ended[own]]]) for own in (positions[a], positions[b]))
         if 2 * len(ours & theirs) > min(len(ours), len(theirs)):
             runs[positions[b]] = runs[positions[a][0]]
     rows["run"] = pd.Categorical.from_codes(runs, dtype=rows["run"].dtype).remove_unused_categories()
 
 
-def _neighbours(files: list[Added], starts: pd.Series) -> set[tuple[int, int]]:
-    """Loose files in two formats that have one name, or that began together and are their formats' only files."""
+def _same_times(ours: pd.DataFrame, theirs: pd.DataFrame) -> bool:
+    """One format may begin before a slow collection and the other after it, but both time each test alike."""
+    a, b = (each.groupby("test", observed=True)["duration_s"].last() for each in (ours, theirs))
+    return bool((a[a >= _TELLING_S].sub(b).abs().dropna() <= _SAME_S).astype(float).mean() > 0.5)
+
+
+def _neighbours(files: list[Added], together: Callable[[int, int], bool]) -> set[tuple[int, int]]:
+    """Loose files in two formats that have one name, or that ran together and are their formats' only files."""
     folders: dict[Path, dict[int, Added]] = defaultdict(dict)
     for position, file in enumerate(files):
         if file.loose:
@@ -65,8 +85,7 @@ def _neighbours(files: list[Added], starts: pd.Series) -> set[tuple[int, int]]:
         for group in _by_name(members):
             pairs |= {(a, b) for a, b in combinations(group, 2) if files[a].format != files[b].format}
         if len({file.format for file in members.values()}) == len(members):
-            gaps = {(a, b): starts[a] - starts[b] for a, b in combinations(members, 2)}
-            pairs |= {pair for pair, gap in gaps.items() if pd.isna(gap) or abs(gap) <= _SAME_START}
+            pairs |= {pair for pair in combinations(members, 2) if together(*pair)}
     return pairs
 
 
