@@ -139,6 +139,13 @@ def test_the_list_is_searched_filtered_and_sorted_and_back_returns_to_it(visit, 
     assert names(tab) == wanted[::-1] == names(visit(sample, "#" + tab.url.partition("#")[2]))
 
 
+@pytest.mark.parametrize("typed", ["tests/test_answers.py::test_exact_wording", "test_answers.py wording"])
+def test_the_list_is_searched_by_what_pytest_prints(visit, sample, typed):
+    tab = visit(sample, "#tests")
+    tab.get_by_label("Search").fill(typed)
+    assert names(tab) == ["test_exact_wording"]
+
+
 def test_a_tests_address_opens_its_runs_rates_jobs_failures_and_advice(visit, sample):
     tab = visit(sample, f"#test={WORDING}")
     rows = fb.sample().attempts.query("test == @WORDING")
@@ -152,6 +159,7 @@ def test_a_tests_address_opens_its_runs_rates_jobs_failures_and_advice(visit, sa
         "assert 'Refunded.' == 'Refund sent.'",
         "step 4 of the plan",
         "Money lost",
+        "ten imagined green runs",
     ):
         assert words in text
     assert "pytest tests/test_answers.py::test_exact_wording" in text

@@ -103,3 +103,14 @@ def test_a_rate_before_a_fix_is_the_same_wherever_it_is_shown():
             == (fall.fail_rate_before, fall.fail_rate)
         )
         assert fall.window == f"main since {fall.started_at:%Y-%m-%d}"
+
+
+@pytest.mark.parametrize(("record", "gate"), [("FP P " * 5, True), ("F " + "P " * 39, False)])
+def test_a_flake_that_costs_no_step_is_still_named_on_the_first_screen(record, gate):
+    history = written({"wobbly": record, "steady": "P " * len(record.split())})
+    assert plan.with_gate(history).empty
+    first = opening.html(history).partition("Do next")[2].partition("What changed")[0]
+    assert (
+        "wobbly" in first and f"failed {record.count('F')} of {len(record.split())} first attempts" in first
+    )
+    assert ("guides/gate" in first) == gate

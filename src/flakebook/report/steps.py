@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from flakebook.advice import backtest, plan
-from flakebook.analysis import programs, ranking
+from flakebook.analysis import builds, programs, ranking
 from flakebook.analysis.memo import once_per_history
 from flakebook.analysis.runs import runs
 from flakebook.display import snippets
@@ -82,9 +82,20 @@ def preface(history: History) -> list[Block]:
         return [Text(template, total=total)] if (total := len(runs(history))) < backtest.MIN_RUNS else []
     if unstable := unstable_ids.diagnose(history.rows):
         return [Text("Mend the ids first. These {why}.", why=unstable[0][1])]
-    if ranking.ranked(history)["status"].isin(ranking.FLAKING).any():
-        return [Text("Nothing yet. No flaky test turns enough builds red to be worth a change.")]
-    return [Text("Nothing yet. {why}", why=ranking.why_none_flake(history))]
+    flaking = ranking.ranked(history).query("status in @ranking.FLAKING")
+    if flaking.empty:
+        return [Text("Nothing yet. {why}", why=ranking.why_none_flake(history))]
+    worst = flaking.loc[flaking["fail_low"].idxmax()].to_dict()
+    template = (
+        "No flaky test has turned enough builds red in {total:#run} for a step to save any, though {label:test} "
+        "failed {failures} of {trials} first attempts."
+    )
+    if not builds.bought(history).any():
+        return [Text(template, **worst | {"total": len(runs(history))})]
+    template += (
+        " Retries keep builds green, but they let regressions through too. The gate catches more of them."
+    )
+    return [Text(template, **worst | {"total": len(runs(history))}), _STEPS["gate"][1]]
 
 
 def blocks(history: History) -> list[Block]:

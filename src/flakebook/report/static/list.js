@@ -22,7 +22,8 @@ function showList(wanted) {
   query = wanted;
   form.q.value = query.get("q") ?? "";
   form.status.value = query.get("status") ?? "";
-  const words = form.q.value.toLowerCase().split(/\s+/);
+  // A pytest node id is spelt otherwise than the test's id, but has the same parts.
+  const words = form.q.value.toLowerCase().split(/\s+/).flatMap((word) => (/\.py\b/.test(word) ? word.split(/\.py\b|::|\//) : word));
   const chosen = query.has("test") ? [data.names.indexOf(query.get("test"))] : data.sets[query.get("only")];
   const only = chosen && new Set(chosen);
   const rows = range(data.list.length).filter(

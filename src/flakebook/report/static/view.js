@@ -23,6 +23,7 @@ function showTest(test) {
     strip(test),
     make("ul", { className: "legend" }, ...key),
     make("dl", {}, ...figures),
+    make("p", { className: "muted" }, $("#imagined").textContent),
     make("h3", {}, "Advice"),
     make("div", { className: "step", innerHTML: cell(data.advice) }),
   );
