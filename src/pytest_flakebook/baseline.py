@@ -58,7 +58,7 @@ class Run:
         self.failed_otherwise = False
         self.skipped = 0
         self.lacking: dict[str, str] = {}  # the reason for skipping each test that main runs
-        self.finished = self.capped = False
+        self.finished = self.capped = self.empty = False
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self.failed_otherwise |= report.failed
@@ -103,6 +103,7 @@ class Run:
         # xdist reports a worker that stopped for an outage as an interruption.
         outage = exitstatus == pytest.ExitCode.INTERRUPTED and self.of_kind("outage")
         self.finished = bool(outage) or exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        self.empty = exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
         if self.finished and (self.suite_is_red or self.of_kind("red") or self.failed_otherwise):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif self.finished and (self.incomplete or self.of_kind(*_HEADINGS["No verdict"])):
@@ -127,6 +128,8 @@ class Run:
                 f"COULD NOT TELL: the run skipped {count(max(self.skipped, len(self.lacking)), 'test')}. "
                 "Is an API key missing? Deselect any that are not meant to run."
             )
+        if self.empty:
+            return "NO VERDICT: no test was selected."
         if not self.finished or not self.judged:
             return "NO VERDICT: " + ("no test was judged." if self.finished else "the run did not finish.")
         return f"GREEN: none of {count(len(self.judged), 'test')} failed more than {against}."

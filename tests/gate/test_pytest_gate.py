@@ -139,6 +139,11 @@ def test_a_small_drop_in_many_tests_is_red_though_each_passes(tmp_path, workers)
     assert fb.check(fb.load(result.report, quiet=True), before).verdict == "regression"
 
 
+def test_a_filter_that_selects_nothing_is_said_to(tmp_path):
+    result = Gated(tmp_path, {"a": SOLID}, {"a": "P"}).run("-k", "misspelt")
+    assert (result.code, "NO VERDICT: no test was selected." in result.output) == (5, True)
+
+
 def test_a_provider_error_is_retried_and_is_no_wrong_answer(tmp_path):
     with Provider([Fault(429), Fault(500), "yes"]) as provider:
         result = Gated(tmp_path, dict.fromkeys(range(10), SOLID)).run(env=provider.env)
