@@ -40,11 +40,20 @@ def rate_of(first: pd.DataFrame, by: str | Sequence[str] = "test") -> pd.DataFra
     width = int(order.max(initial=0)) + 1
     cell = group * width + order
     cells, n = np.unique(cell[kept], return_counts=True)
-    x = np.bincount(cells.searchsorted(cell[kept & first["failed"].to_numpy()]), minlength=len(cells))
-    per_run = {"runs": n > 0, "trials": n, "failures": x, "failing": x > 0, "passing": x < n}
-    per_run |= {"nn": n * n, "nx": n * x, "xx": x * x}
-    owner = cells // width
-    totals = {name: np.bincount(owner, values, len(names)) for name, values in per_run.items()}
+    # Few cells have a failure, so the sums that depend on failures are taken over those alone.
+    failing, x = np.unique(cell[kept & first["failed"].to_numpy()], return_counts=True)
+    of = n[cells.searchsorted(failing)]
+    owners = cells // width, failing // width
+    per_run = (
+        {"runs": None, "trials": n, "nn": n * n},
+        {"failures": x, "failing": None, "lost": x == of, "nx": of * x, "xx": x * x},
+    )
+    totals = {
+        name: np.bincount(owner, values, len(names))
+        for owner, each in zip(owners, per_run, strict=True)
+        for name, values in each.items()
+    }
+    totals["passing"] = totals["runs"] - totals.pop("lost")
     totals["incident_failures"] = np.bincount(group[incident], minlength=len(names))
     totals["branch_failures"] = np.bincount(group[branch], minlength=len(names))
     sums = pd.DataFrame(totals, index=names).astype(int)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from flakebook.analysis.memo import once_per_history
-from flakebook.history import History
+from flakebook.history import History, table
 from flakebook.history.table import FAILURES, RESULT, TRIAL
 
 
@@ -59,9 +59,17 @@ def job_sizes(history: History) -> pd.DataFrame:
     """How many `tests` and `trials` ran, by `job` and run `order`."""
     rows = history.rows
     ran = rows.loc[(rows["attempt"] == 1) & (rows["outcome"] != "skipped"), ["job", "run", "trial"]]
+    # Nearly every row has the job and run of the one above it, so each such stretch is summed first.
+    starts = table.stretch_starts(ran, "job", "run")
     sizes = (
-        (ran["trial"] == 1).groupby([ran["job"], ran["run"]]).agg(tests="sum", trials="size").reset_index()
+        ran[["job", "run"]]
+        .iloc[starts]
+        .assign(
+            tests=np.add.reduceat((ran["trial"] == 1).to_numpy(), starts, dtype="int64"),
+            trials=np.diff(starts, append=len(ran)),
+        )
     )
+    sizes = sizes.groupby(["job", "run"]).sum().reset_index()
     return sizes.assign(order=run_order(history, sizes)).set_index(["job", "order"]).sort_index()
 
 

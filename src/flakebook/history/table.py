@@ -94,10 +94,21 @@ def only(rows: pd.DataFrame, kept: pd.Series) -> pd.DataFrame:
     return rows.assign(**{name: rows[name].cat.remove_unused_categories() for name in TEXT})
 
 
+def stretch_starts(rows: pd.DataFrame, *names: str) -> np.ndarray:
+    """The positions of the rows that differ from the one above in any of these categories."""
+    differs = np.zeros(len(rows), dtype=bool)
+    differs[:1] = True
+    for codes in (rows[name].cat.codes.to_numpy() for name in names):
+        differs[1:] |= codes[1:] != codes[:-1]
+    return np.flatnonzero(differs)
+
+
 def _categories(column: pd.Series) -> pd.Series:
     """Categories that are strings, in order, so that sorting by the column sorts by its text."""
     column = column.astype("category")
     column = column.cat.rename_categories(column.cat.categories.astype(_STRING))
+    if column.cat.categories.is_monotonic_increasing:
+        return column.cat.as_unordered()
     return column.cat.reorder_categories(column.cat.categories.sort_values(), ordered=False)
 
 

@@ -2,8 +2,12 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import cast
+
+import numpy as np
 
 from flakebook.ingest.parsing.limits import MESSAGE_LENGTH
 from flakebook.ingest.parsing.masking import mask
@@ -34,6 +38,15 @@ def seconds(text: str | None) -> float | None:
     except ValueError:
         value = math.nan if (spelt := number(text or "")) is None else spelt
     return value if 0 <= value < math.inf else None
+
+
+def all_seconds(texts: list[str]) -> list[float | None]:
+    """`seconds` of each, several times faster where all are plain."""
+    with suppress(ValueError):
+        found = np.array(texts, dtype=float)
+        if ((found >= 0) & (found < math.inf)).all():
+            return cast(list[float | None], found.tolist())
+    return list(map(seconds, texts))
 
 
 class Clock:

@@ -109,7 +109,7 @@ class Assembly:
             values = list(self._codes.get(name, ()))[1:]
             # Most columns have few values, and a byte for each code spares much of the memory.
             kind = np.min_scalar_type(-1 - len(values)) if name in self._codes else _TYPES[name]
-            column = np.array([facts.get(name, 0) for facts in self._facts], dtype=kind).repeat(lengths)
+            column = _spread(np.array([facts.get(name, 0) for facts in self._facts], dtype=kind), lengths)
             for start, piece in self._pieces.pop(name).items():
                 column[start : start + len(piece)] = piece
             if name == "started_at":
@@ -153,6 +153,13 @@ class Assembly:
         names = short_names(paths, {file.path for file in self.files}, taken=stated)
         self.unnamed = set(names.values())
         return [run if isinstance(run, str) else names[run] for run in runs]
+
+
+def _spread(values: NDArray[Any], lengths: NDArray[Any]) -> NDArray[Any]:
+    """`values.repeat(lengths)`. Most columns have one value throughout, and filling is far faster."""
+    if len(np.unique(values)) == 1:
+        return np.full(lengths.sum(), values[0])
+    return values.repeat(lengths)
 
 
 def _within(outer: str, job: str) -> str:

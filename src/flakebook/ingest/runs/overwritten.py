@@ -32,15 +32,12 @@ def diagnose(rows: pd.DataFrame) -> Problems:
 
 def _parts(rows: pd.DataFrame) -> pd.DataFrame:
     """For each job of each run: its `tests`, the `most` in any run of that job, and whether any attempt `failed`."""
-    jobs = rows["job"].cat.codes.to_numpy()
-    # Reports are long stretches of rows, so the stretches are summed first.
-    runs = rows["run"].cat.codes.to_numpy()
-    starts = np.flatnonzero(np.r_[True, (jobs[1:] != jobs[:-1]) | (runs[1:] != runs[:-1])][: len(rows)])
+    starts = table.stretch_starts(rows, "job", "run")  # summing these first is far faster
     first = ((rows["trial"] == 1) & (rows["attempt"] == 1)).to_numpy()
     stretches = pd.DataFrame(
         {
-            "job": jobs[starts],
-            "run": runs[starts],
+            "job": rows["job"].cat.codes.to_numpy()[starts],
+            "run": rows["run"].cat.codes.to_numpy()[starts],
             "row": starts,
             "started_at": rows["started_at"].array[starts],
             "tests": np.add.reduceat(first, starts, dtype="int32"),

@@ -1,6 +1,7 @@
 """pytest's JUnit XML, in which one test can take several elements and a failed attempt looks like a pass."""
 
 import re
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from itertools import compress, count, pairwise, repeat
 
@@ -17,10 +18,6 @@ _ATTRIBUTES = ["name", "errors", "failures", "skipped", "tests", "time", "timest
 _PHASE = re.compile(r'failed on (?:setup|teardown) with "(.*?)"?\Z', re.DOTALL)
 
 
-# Times are in milliseconds, so they repeat, and a look-up is cheaper than parsing.
-_seconds = lru_cache(2**16)(values.seconds)
-
-
 class Pytest(Dialect):
     test_runner = "pytest"
     # Most reports have the classes and names of the one before. Its ids are then built and hashed already.
@@ -35,10 +32,10 @@ class Pytest(Dialect):
 
     def read(self, suite: Element, cases: list[Element], tests: list[str] | None = None) -> None:
         tests = tests or self.identify(suite, cases)
-        last = dict(zip(tests, range(len(tests)), strict=True))
+        last, repeats = _places(tuple(tests))
         if UNNAMED in last:
             tests, cases = self._without_crashes(tests, cases)
-            last = dict(zip(tests, range(len(tests)), strict=True))
+            last, repeats = _places(tuple(tests))
         # Under xdist other tests come between a test's attempts, so its elements are gathered by id.
         earlier: dict[str, list[Element]] = {}
         unusual = set(compress(count(), map(len, cases)))
@@ -47,11 +44,10 @@ class Pytest(Dialect):
                 if place != last[test]:
                     earlier.setdefault(test, []).append(cases[place])
                     unusual |= {place, last[test]}
-        repeats = pytest_results.repeats(last)
         unusual.update(last[test] for test in (*repeats, UNNAMED) if test in last)
 
         # The plain passes between them are nearly all of a report, and are added a stretch at a time.
-        durations = list(map(_seconds, _attribute(cases, b"time")))
+        durations = values.all_seconds(_attribute(cases, b"time"))
         copies: dict[str, Result] = {}
         done = 0
         for place in sorted(unusual):
@@ -93,7 +89,7 @@ class Pytest(Dialect):
         case = cases[0]
         if len(cases) == len(case) == 1 and case[0].tag == "failure" and case[0].get("type") is None:
             # Nearly every failure is this plain, and needs none of the searches for other children.
-            return [Attempt("failed", self.message(case[0]), _seconds(case.get("time")))], "failed"
+            return [Attempt("failed", self.message(case[0]), values.seconds(case.get("time")))], "failed"
         return super().result(test, cases)
 
     def attempts(self, cases: list[Element]) -> list[Attempt]:
@@ -134,6 +130,13 @@ class Pytest(Dialect):
         elif not text or result.get("type", "pytest.").partition(".")[0] != "pytest":
             return super().message(result)
         return pytest_results.message(text)
+
+
+@lru_cache(1)
+def _places(tests: tuple[str, ...]) -> tuple[Mapping[str, int], Collection[str]]:
+    """The last place of each id, and those ids that pytest-repeat made."""
+    last = dict(zip(tests, range(len(tests)), strict=True))
+    return last, pytest_results.repeats(last)
 
 
 def _attribute(cases: list[Element], name: bytes) -> list[str]:
