@@ -17,7 +17,7 @@ def diagnose(rows: pd.DataFrame) -> Problems:
         job = job.sort_values("started_at", kind="stable")
         small = job["tests"] * 2 <= job["most"]
         # Small runs at only one end are a suite that grew or shrank.
-        between = job[small & (~small).cummax() & (~small)[::-1].cummax()]
+        between = job[small & (~small).cummax() & (~small)[::-1].cummax()[::-1]]
         if min(len(between), (~small).sum()) < _FEWEST_RUNS or job.loc[~small, "failed"].any():
             continue
         if between["failed"].any() or between["tests"].median() <= _HANDFUL:
