@@ -49,15 +49,15 @@ def _report(connection: "DuckDBPyConnection", paths: list[str]) -> Report:
     if about is None:
         raise Unreadable("it is not part of a flakebook history")
     part = connection.read_parquet(paths, hive_partitioning=False, union_by_name=len(about.versions) > 1)
-    if len(paths) > 1:
-        part.create("part")  # or each query below would open every file again
-    else:
-        part.create_view("part")
+    part.create_view("part")
     texts = [name for name in table.TEXT if name in part.columns or name not in table.USAGE]
+    # Each query opens every file again, so one finds the values of all these columns.
+    names = ", ".join(f'"{name}"' for name in texts)
+    connection.execute(f"CREATE TABLE seen AS SELECT {names} FROM part GROUP BY GROUPING SETS ({names})")
     # An enum reaches pandas as categories, without a Python string for each of a million cells.
     for name in texts:
         connection.execute(
-            f'CREATE TYPE {name}_values AS ENUM (SELECT DISTINCT "{name}" FROM part WHERE "{name}" NOT NULL)'
+            f'CREATE TYPE {name}_values AS ENUM (SELECT "{name}" FROM seen WHERE "{name}" NOT NULL)'
         )
     casts = ", ".join(f'CAST("{name}" AS {name}_values) AS "{name}"' for name in texts)
     rows = connection.execute(f"SELECT * REPLACE ({casts}) FROM part").df()
