@@ -28,7 +28,7 @@ NOT_NAMES = re.compile(
 )
 # Names that belong to something other than the guide's recipe, by owner. Add one only once you have looked it up.
 OTHERS = {
-    "pytest": "pytest pytest_plugins markers mark xfail --junitxml",
+    "pytest": "pytest pytest_plugins markers mark xfail --junitxml --lf --last-failed",
     "pytest's plugins": "flaky reruns --reruns thread",
     "Vitest and Jest": "expect fails toMatchSnapshot jest retryTimes",
     "GitHub Actions": "push pull_request pull_request_target queue",
