@@ -146,6 +146,15 @@ def test_the_list_is_searched_by_what_pytest_prints(visit, sample, typed):
     assert names(tab) == ["test_exact_wording"]
 
 
+@pytest.mark.parametrize(("record", "gate"), [("FP P " * 5, True), ("F " + "P " * 39, False)])
+def test_a_flake_with_no_step_gets_the_first_screens_advice_in_its_own_view(visit, address_of, record, gate):
+    path = address_of(written({"wobbly": record, "steady": "P " * len(record.split())}))
+    for place, part in (("", "#overview"), ("#test=wobbly", "#test")):
+        text = visit(path, place).inner_text(part)
+        assert "for a step to save any" in text
+        assert ("The gate catches more" in text) == gate
+
+
 def test_a_tests_address_opens_its_runs_rates_jobs_failures_and_advice(visit, sample):
     tab = visit(sample, f"#test={WORDING}")
     rows = fb.sample().attempts.query("test == @WORDING")

@@ -52,7 +52,7 @@ _ADVICE = {
         "Its retries fail more often than its first attempts. Look for a cache or shared state.",
     ),
     "wait": ("wait for more runs", "It has run too seldom to judge."),
-    "leave": ("leave it", "It fails now and then, but turns too few builds red to be worth a change."),
+    "leave": ("no step", "It fails now and then, but turns too few builds red for a step to save any."),
     "retired": ("nothing", "It no longer runs, so no step counts it."),
     "nothing": ("nothing", "There is nothing to do."),
 }
@@ -146,6 +146,7 @@ def _advice(history: History, found: pd.DataFrame, page: Embedded) -> list[str]:
             parts += _whole(steps.step(history, own[label]))
         else:
             parts += [Text(_ADVICE[advice][1]), *([_GUIDES[advice]] if advice in _GUIDES else [])]
+            parts += steps.hidden_by_retries(history) if advice == "leave" else []
         html = blocks.html(parts, page)
         if number:
             html += f'<p>This is <a href="#step-{number}">step {number} of the plan</a>.</p>'

@@ -90,12 +90,15 @@ def preface(history: History) -> list[Block]:
         "No flaky test has turned enough builds red in {total:#run} for a step to save any, though {label:test} "
         "failed {failures} of {trials} first attempts."
     )
-    if not builds.bought(history).any():
-        return [Text(template, **worst | {"total": len(runs(history))})]
-    template += (
-        " Retries keep builds green, but they let regressions through too. The gate catches more of them."
-    )
-    return [Text(template, **worst | {"total": len(runs(history))}), _STEPS["gate"][1]]
+    return [Text(template, **worst | {"total": len(runs(history))}), *hidden_by_retries(history)]
+
+
+def hidden_by_retries(history: History) -> list[Block]:
+    """What is still worth doing where retries leave no red build for a step to save."""
+    if not (plan.with_gate(history).empty and builds.bought(history).any()):
+        return []
+    words = "Retries keep builds green, but they let regressions through too. The gate catches more of them."
+    return [Text(words), _STEPS["gate"][1]]
 
 
 def blocks(history: History) -> list[Block]:
