@@ -16,6 +16,16 @@ document$.subscribe(() => {
   new ResizeObserver(reach).observe(document.querySelector("article"));
 });
 
+// People paste flags and error messages. The search's worker would take their signs and quotes for operators,
+// and find nothing. A query is the only message to it whose data is text.
+{
+  const post = Worker.prototype.postMessage;
+  Worker.prototype.postMessage = function (message, ...rest) {
+    const query = typeof message?.data === "string";
+    post.call(this, query ? { ...message, data: message.data.replace(/[-+~^"]/g, " ") } : message, ...rest);
+  };
+}
+
 // An example's expiry date counts from the day on which it is read, so that a copy never starts out expired.
 for (const element of document.querySelectorAll("[data-days-ahead]")) {
   element.textContent = new Date(Date.now() + element.dataset.daysAhead * 86_400_000).toISOString().slice(0, 10);

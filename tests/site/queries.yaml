@@ -7,17 +7,18 @@ guides/no_answer:
   - You exceeded your current quota
   - "AuthenticationError: 401 Incorrect API key"
   - 529 overloaded
+  - 'Error code: 529 - {"type": "overloaded_error", "request_id": "req_011CSHo"}'
   - APITimeoutError
   - Test timed out in 5000ms
   - missing API key fork
-guides/regression: [pull request, flake or regression, did I break it]
+guides/regression: [pull request, flake or regression, did I break it, flakebook check --history]
 guides/gate: [LLM, flaky LLM tests, judge against main, baseline]
 guides/determinism: [temperature 0, non-deterministic, seed]
 guides/bisecting: [bisect, git bisect, which commit]
 guides/freezing: [mock, mock the LLM, VCR cassette, record and replay]
 guides/properties: [snapshot, toMatchSnapshot, exact match, JSONDecodeError]
 guides/retries: [calculator, pytest.mark.flaky, pytest-rerunfailures, how many retries, jest.retryTimes, exponential backoff,
-  pytest --lf, last failed]
+  --reruns, pytest --lf, --last-failed, last failed]
 guides/voting: [3 of 5 must pass, majority vote]
 guides/quarantine: [quarantine, xfail, skip flaky test]
 guides/local_ci: [passes locally, works on my machine]

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import browsing
@@ -13,6 +14,7 @@ import lxml.html
 import nbformat
 import pytest
 import yaml
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from support import RECIPES, ROOT, guides, program
 from support.pages import listen, serious
 
@@ -149,7 +151,8 @@ def test_search_finds_each_guide_by_its_symptom(visit):
             tab.wait_for_function("!document.querySelector('.md-search-result__item')")
             box.fill(symptom)
             box.press("End")
-            tab.wait_for_selector(".md-search-result__item")
+            with suppress(PlaywrightTimeout):  # a query that finds nothing is named below
+                tab.wait_for_selector(".md-search-result__item")
             top = tab.locator(".md-search-result__item > a").evaluate_all(
                 "links => links.map(a => a.pathname)"
             )
