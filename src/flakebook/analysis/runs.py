@@ -16,12 +16,8 @@ def runs(history: History) -> pd.DataFrame:
     """
     rows = history.rows[["run", "started_at", "commit", "branch"]]
     # Nearly every row repeats the one above it, and grouping millions of them would be slow.
-    differs = np.arange(len(rows)) == 0
-    codes = [rows[name].cat.codes.to_numpy() for name in ("run", "commit", "branch")]
-    for values in (*codes, rows["started_at"].to_numpy("datetime64[us]").view("int64")):
-        differs[1:] |= values[1:] != values[:-1]
     found = (
-        rows[differs]
+        rows.iloc[table.stretch_starts(rows, *rows.columns)]
         .groupby("run", sort=False)
         .agg(started_at=("started_at", "min"), commit=("commit", "first"), branch=("branch", "first"))
     )

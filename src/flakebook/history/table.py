@@ -95,11 +95,15 @@ def only(rows: pd.DataFrame, kept: pd.Series) -> pd.DataFrame:
 
 
 def stretch_starts(rows: pd.DataFrame, *names: str) -> np.ndarray:
-    """The positions of the rows that differ from the one above in any of these categories."""
+    """The positions of the rows that differ from the one above in any of these categories or times."""
     differs = np.zeros(len(rows), dtype=bool)
     differs[:1] = True
-    for codes in (rows[name].cat.codes.to_numpy() for name in names):
-        differs[1:] |= codes[1:] != codes[:-1]
+    for name in names:
+        cells = rows[name]
+        values = (
+            cells.cat.codes.to_numpy() if name in TEXT else cells.to_numpy("datetime64[us]").view("int64")
+        )
+        differs[1:] |= values[1:] != values[:-1]
     return np.flatnonzero(differs)
 
 
