@@ -1,6 +1,7 @@
 """The flake rate. Every page, notebook and command gets it from here."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -43,19 +44,20 @@ def rate_of(first: pd.DataFrame, by: str | Sequence[str] = "test") -> pd.DataFra
     # Few cells have a failure, so the sums that depend on failures are taken over those alone.
     failing, x = np.unique(cell[kept & first["failed"].to_numpy()], return_counts=True)
     of = n[cells.searchsorted(failing)]
-    owners = cells // width, failing // width
-    per_run = (
-        {"runs": None, "trials": n, "nn": n * n},
-        {"failures": x, "failing": None, "lost": x == of, "nx": of * x, "xx": x * x},
-    )
+    count = partial(np.bincount, minlength=len(names))
+    over_all, over_failing = partial(count, cells // width), partial(count, failing // width)
     totals = {
-        name: np.bincount(owner, values, len(names))
-        for owner, each in zip(owners, per_run, strict=True)
-        for name, values in each.items()
+        "runs": over_all(),
+        "trials": over_all(n),
+        "failures": over_failing(x),
+        "failing": over_failing(),
+        "nn": over_all(n * n),
+        "nx": over_failing(of * x),
+        "xx": over_failing(x * x),
+        "incident_failures": count(group[incident]),
+        "branch_failures": count(group[branch]),
     }
-    totals["passing"] = totals["runs"] - totals.pop("lost")
-    totals["incident_failures"] = np.bincount(group[incident], minlength=len(names))
-    totals["branch_failures"] = np.bincount(group[branch], minlength=len(names))
+    totals["passing"] = totals["runs"] - over_failing(x == of)
     sums = pd.DataFrame(totals, index=names).astype(int)
     rate = sums["failures"] / sums["trials"]
     effect = _design_effect(sums, rate)
