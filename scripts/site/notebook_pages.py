@@ -20,7 +20,7 @@ TEMPLATE = """
 EXPORTER = HTMLExporter(raw_template=TEMPLATE, exclude_anchor_links=True)
 LINKS = """
 <p><a class="md-button" href="{name}.ipynb" download>Download the notebook</a>
-<a class="md-button" href="../../guides/{name}/">Read the guide</a></p>
+<a class="md-button" href="../../{page}/">Read the {kind}</a></p>
 <p>To run it, install flakebook and Jupyter, and open the file. {own}</p>
 <div class="highlight"><pre><code>{install} jupyterlab
 jupyter lab {name}.ipynb</code></pre></div>
@@ -36,7 +36,7 @@ SOURCE = (
 
 
 def on_page_content(html: str, page: Page, config: MkDocsConfig, **_: object) -> str:
-    if page.file.src_uri.startswith("guides/"):
+    if page.file.src_uri == f"{notebook_runs.page_of(page.file.name)}.md":
         return html + SOURCE.format(name=page.file.name)
     if not page.file.src_uri.endswith(".ipynb"):
         return html
@@ -71,4 +71,7 @@ def cells_html(path: Path) -> str:
     own = (
         OWN.format(name=name) if "fb.choose(" in notebook.text_content() else "It needs no history of yours."
     )
-    return body.replace("</h1>", "</h1>" + LINKS.format(name=name, own=own, install=install), 1)
+    page = notebook_runs.page_of(name)
+    kind = "guide" if page.startswith("guides/") else "page"
+    links = LINKS.format(name=name, page=page, kind=kind, own=own, install=install)
+    return body.replace("</h1>", "</h1>" + links, 1)

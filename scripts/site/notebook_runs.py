@@ -33,6 +33,11 @@ def start(sources: list[Path], root: Path) -> None:
             slow_work.start(f"notebooks/{source.name}", partial(_run, source, target, key))
 
 
+def page_of(name: str) -> str:
+    """The page that a notebook belongs to, which is its guide unless it is named here."""
+    return {"methods": "reference/methods"}.get(name, f"guides/{name}")
+
+
 def executed(name: str, root: Path) -> Path:
     return root / ".cache" / "notebooks" / f"{name}.ipynb"
 

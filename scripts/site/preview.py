@@ -13,6 +13,7 @@ from pathlib import Path
 from browsing import VIEWS, browser, open_page, serve
 from mkdocs.commands.build import build
 from mkdocs.config import load_config
+from notebook_runs import page_of
 from PIL import Image
 from splicing import TABLE, VALUE
 
@@ -32,9 +33,9 @@ def main() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
     config = load_config(str(ROOT / "mkdocs.yml"), site_dir=str(out / "site"), strict=False)
     config.validation.nav.not_found = logging.INFO
-    kept = [f"!/{page}.md" for page in pages] + [f"!/guides/{name}.md" for name in notebooks_for(pages)]
+    kept = [f"!/{page}.md" for page in [*pages, *map(page_of, notebooks_for(pages))]]
     config.exclude_docs += type(config.exclude_docs).from_lines(
-        ["/guides/*.md", "/reference/api.md", "/cheat-sheet.md", "/index.md", *kept]
+        ["/guides/*.md", "/reference/api.md", "/reference/methods.md", "/cheat-sheet.md", "/index.md", *kept]
     )
     config.plugins.on_startup(command="build", dirty=False)
     build(config)
@@ -63,7 +64,7 @@ def notebooks_for(pages: list[str]) -> set[str]:
         own = [Path(page).name] if page.startswith("notebooks/") else []
         new = {path.partition(".")[0] for path in paths + own} - found
         found |= new
-        pending += [f"guides/{name}" for name in new]
+        pending += [page_of(name) for name in new]
     return found
 
 

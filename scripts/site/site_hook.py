@@ -29,8 +29,9 @@ class NotebookPage(File):
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     root = Path(config.config_file_path).parent
     # A preview leaves guides out, and their notebooks go with them.
-    left_out = {file.name for file in files if file.inclusion.is_excluded() and "guides/" in file.src_uri}
-    sources = [path for path in sorted((root / "notebooks").glob("*.py")) if path.stem not in left_out]
+    left_out = {file.src_uri.removesuffix(".md") for file in files if file.inclusion.is_excluded()}
+    sources = sorted((root / "notebooks").glob("*.py"))
+    sources = [path for path in sources if notebook_runs.page_of(path.stem) not in left_out]
     notebook_runs.start(sources, root)
     for source in sources:
         name, opening = source.stem, notebooks.read(source).cells[0].source.partition("\n")[0]

@@ -78,7 +78,7 @@ def visit(site):
 
 def test_two_clean_builds_give_identical_guides(site, tmp_path):
     again = clean_build(tmp_path)
-    for name in notebooks.sources():
+    for name in guides.GUIDES:
         first = (site / "guides" / name / "index.html").read_text()
         assert 'class="fb-figure' in first
         assert first == (again / "guides" / name / "index.html").read_text()
@@ -143,7 +143,7 @@ def test_the_reports_are_in_the_menu_follow_the_theme_switch_and_link_back(visit
 
 
 def test_search_finds_each_guide_by_its_symptom(visit):
-    assert {f"guides/{name}" for name in notebooks.sources()} <= set(QUERIES)
+    assert {f"guides/{name}" for name in guides.GUIDES} <= set(QUERIES)
     with visit("") as tab:
         box, missed = tab.get_by_role("textbox", name="Search"), {}
         for name, symptom in [(page, query) for page in QUERIES for query in QUERIES[page]]:
@@ -163,7 +163,7 @@ def test_search_finds_each_guide_by_its_symptom(visit):
     assert missed == {}
 
 
-@pytest.mark.parametrize("name", notebooks.sources())
+@pytest.mark.parametrize("name", guides.GUIDES)
 def test_the_copy_button_gives_exactly_the_tested_file(visit, name):
     files = guides.INCLUDE.findall(guides.GUIDES[name].read_text())
     with visit(f"guides/{name}/") as tab:

@@ -13,9 +13,6 @@ from support.gated import APP, CLIENT, GREEN, KEY, RED, TESTS
 from support.provider import Provider
 from support.repository import ISOLATED, Repo
 
-from flakebook.gate.command import rules
-from flakebook.gate.command.rules import Counts, Pairs
-
 BLOCK = re.compile(r'^```(?:\{ \.)?(\w+)(?: title="(.*)")?.*\n((?s:.*?))^```$', re.MULTILINE)
 ON_LOOPBACK = re.compile(r"Replies from 127.0.0.1.*\n")  # a reader's provider is elsewhere
 COMMIT = re.compile(r"\b[\da-f]{10}\b")
@@ -72,34 +69,6 @@ def test_main_a_refactor_a_parser_bug_and_a_worse_prompt(tmp_path):
     assert codes == [GREEN, GREEN, RED, RED]
     assert calls == [int(re.search(r"Model calls: (\d+) live", text)[1]) for text in shown]
     assert calls[1:3] == [1, 0]
-
-
-def draws_until(verdict, rule):
-    """The draws, all alike, that give the rule its first verdict."""
-    draws = next(n for n in range(1, 101) if rule(n))
-    assert rule(draws) == verdict
-    return draws
-
-
-def test_the_worked_examples_in_methods_are_the_rules_own():
-    page, share = (ROOT / "docs/reference/methods.md").read_text(), rules.share_of(0.01, 1)
-    solid, none = Counts(40, 0), Counts()
-    examples = {
-        "is cleared by {} passes": ("clear", lambda n: rules.screen(solid, Counts(n, 0), "full")),
-        "a suspect after {} failure": ("suspect", lambda n: rules.screen(solid, Counts(0, n), "full")),
-        "has won {} pairs": (
-            "worse",
-            lambda n: Pairs(share, Counts(0, n), Counts(n, 0), Counts(n, 0)).verdict,
-        ),
-        "green after {} pairs": (
-            "no worse",
-            lambda n: Pairs(share, Counts(n, 0), Counts(n, 0), none).verdict,
-        ),
-        "red after {} failures": ("worse", lambda n: rules.trial(0.8, Counts(0, n), share)),
-        "green after {} passes": ("no worse", lambda n: rules.trial(0.8, Counts(n, 0), share)),
-    }
-    for words, example in examples.items():
-        assert words.format(draws_until(*example)) in page
 
 
 @pytest.mark.slow
