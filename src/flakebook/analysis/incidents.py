@@ -179,7 +179,12 @@ def _spells(hit: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 
 def collapsed_failures(failures: pd.DataFrame, sizes: pd.Series, times: np.ndarray) -> pd.DataFrame:
-    """The failure rows that belong to a collapse. `sizes` counts trials by `job` and `order`, and `times` dates runs."""
+    """The failure rows that belong to a collapse. `sizes` counts trials by `job` and `order`, and `times` dates runs.
+
+    Most of a job's trials must fail, in at least two tests, for at most two runs or twelve hours. The job must then
+    recover, and the ten runs on each side must make the failures less likely than 1% over the number of jobs run. A job
+    that does this in over a tenth of its runs has a shared flake instead.
+    """
     hit = failures[failures["attempt"] == 1].groupby(["job", "order"])["test"].agg(["size", "nunique"])
     hit = hit.reset_index().astype({"job": "str"}).set_index(["job", "order"])
     jobs = sizes.reset_index().astype({"job": "str"}).join(hit, on=["job", "order"]).fillna({"size": 0})

@@ -3,6 +3,10 @@
 The failures in each run are searched for a step, after taking out each test's usual rate and the changes that it made
 alone. A step is a shift if at least three tests changed within three runs of it, or if it still stands out without the
 two tests that moved most.
+
+A test's own change within 20 runs counts as part of the shift, unless the test broke or was fixed outright. The shift's
+date is the median of the likelihood, with 30 times the weight on a run that brought a new model or runner, and the
+commits on either side span 99% of that likelihood.
 """
 
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,9 @@
-"""Where to look for the cause of a test that broke or worsened: a range of commits, or a new model."""
+"""Where to look for the cause of a test that broke or worsened: a range of commits, or a new model.
+
+For a break, the commits run from the test's last pass on main to its first failure, or three runs further if it also
+fails by chance. For a rise, they reach up to 50 runs on each side. A model is named if it changed with a break, or
+within 25 runs of a rise.
+"""
 
 from typing import Any
 

@@ -90,7 +90,11 @@ def among(first: pd.DataFrame, others: pd.DataFrame, key: list[str]) -> pd.Serie
 
 
 def _branch_broke(history: History, first: pd.DataFrame) -> pd.Series:
-    """Failures off main, of code on which the test never passed, that its record elsewhere cannot explain."""
+    """Failures off main, of code on which the test never passed, that its record elsewhere cannot explain.
+
+    Its usual failure rate, from main and from code on which it has passed, must give so many failing runs on the
+    branch a chance under 0.1%. A failure that main was having too is not the branch's own.
+    """
     broke = pd.Series(False, index=first.index)
     main, stuck = on_main(history, first), first["failed"] & ~first["recovered"]
     suspects = first.loc[stuck & ~first["in_incident"] & ~main, "test"].unique()

@@ -422,7 +422,12 @@ def rise(before: tuple[int, int], after: tuple[int, int]) -> float:
 
 
 def read_records(jobs: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> list[Records]:
-    """The records of each job's tests, from its failures, its draws, and whether each run's first draw failed."""
+    """The records of each job's tests, from its failures, its draws, and whether each run's first draw failed.
+
+    Past bad periods are left out of `usual`, unless two or more lasted one run each: each of those counts as three
+    draws. If three or more tests have begun to fail together, all are taken to have lost the same share of their
+    passes.
+    """
     # All jobs are cut at once, which is far quicker than one by one.
     runs, some = max(job[0].shape[1] for job in jobs), [job[0].sum(axis=1) > 1 for job in jobs]
     failures, draws = (
@@ -481,7 +486,12 @@ def _begins(bad: np.ndarray, ran: np.ndarray) -> np.ndarray:
 
 
 def _spells(failures: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The runs in which a test was clearly worse than usual, and those of them that show how it is now."""
+    """The runs in which a test was clearly worse than usual, and those of them that show how it is now.
+
+    A period is bad if its pass rate is under three quarters of the best period's. So is a single run with a Bayes
+    factor of 300, or of 30 if it is the latest and failed three draws or more with no pass. A bad period ends once
+    three or more clean draws are a hundred times likelier at the usual rate.
+    """
     # Rates move from day to day, so a run of very many draws counts for no more than the gate could have made.
     scale = boundaries.MAX_CALLS / draws.clip(boundaries.MAX_CALLS)
     start, failed, drawn = stretches(failures * scale, draws * scale)

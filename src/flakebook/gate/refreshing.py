@@ -1,7 +1,8 @@
 """Makes the baseline from main's recent runs, carrying over the rates that were accepted.
 
 The share of builds that may be red by chance is divided among the tests, and each test gets boundaries that keep it
-within its part.
+within its part. The tests' boundaries get 60% of that share, runs of 30 straight failures 15%, and the suite's early
+failures 25%. The flakiest tests would overspend the 15%, so they are not judged on a change.
 """
 
 import math
@@ -538,7 +539,11 @@ def carried_over(
     worse: bool,
     judged: Callable[[Record], bool],
 ) -> Record:
-    """The accepted record after a refresh. (0, 0) is none, which holds a test to a new one's rate."""
+    """The accepted record after a refresh. (0, 0) is none, which holds a test to a new one's rate.
+
+    It moves to a clearly better rate by itself. A record of under 40 draws may grow, but not to a failure rate above
+    both its own and a new test's. Nothing else moves it, except `--accept`.
+    """
     if (
         before[1]
         and before != now
