@@ -15,7 +15,7 @@ import pandas as pd
 
 import flakebook as fb
 from flakebook.analysis import suspects
-from flakebook.arithmetic import bisect, rates, voting
+from flakebook.arithmetic import bisect, voting
 from flakebook.display import figures, gaps, show, snippets
 
 show.briefly()
@@ -23,8 +23,8 @@ show.briefly()
 # %% [markdown]
 # ## Halving
 #
-# One commit made a test fail more often. With one run a step, a good commit is judged rightly if it passes, and a bad
-# one if it fails.
+# One commit made a test fail more often. With one run a step, git is right about a good commit if it passes, and
+# about a bad one if it fails. Averaged over both, this is the chance that one step is right.
 
 # %%
 COMMITS, BEFORE, AFTER = 64, 0.10, 0.60
@@ -33,7 +33,7 @@ step = ((1 - BEFORE) + AFTER) / 2
 step
 
 # %% [markdown]
-# `git bisect` is right only if every step is.
+# `git bisect` is right only if every step is. Here are the number of steps and that chance.
 
 # %%
 steps = round(np.log2(COMMITS))
@@ -53,7 +53,9 @@ def halving(k: int, n: int) -> dict[str, float]:
 
 
 # %% [markdown]
-# For each n, keep the best k.
+# For each `n`, keep the best `k`: these are the two numbers to give `bisect-probe.sh`, `k` first. `step` is the
+# chance that one step is right, `right` is the chance of finding the culprit, and `runs` is the average for the whole
+# search.
 
 # %%
 votes = pd.DataFrame(halving(k, n) for n in (1, 3, 6, 12, 18) for k in range(1, n + 1))
@@ -64,7 +66,7 @@ probes
 # ## A search that can change its mind
 #
 # Keep a probability for each commit, and discard none. Say that commit 32 fails once. That is likelier if the culprit
-# is at or before it, so those commits gain.
+# is at or before it, so the probability that it is among the first 32 rises from a half to this.
 
 # %%
 culprits = np.arange(1, COMMITS + 1)
@@ -85,6 +87,10 @@ def simulate(culprit: int, before: float, after: float, **counts: bisect.Counts)
 
     return bisect.search(COMMITS, probe, **counts)
 
+
+# %% [markdown]
+# Here is one search: the commit that it names, the runs that it took, and how many of them were on the culprit or the
+# commit before it.
 
 # %%
 CULPRIT, rng, seen = 41, np.random.default_rng(2026), []
@@ -117,36 +123,21 @@ def searches(number: int, before: float, after: float, counts: bool = False) -> 
     return {"before": before, "after": after, "searches": number, **ends.mean()}
 
 
+# %% [markdown]
+# Each row is a number of `searches`, with the true failure rates `before` and `after` the culprit. `right`, `wrong` and
+# `undecided` are shares of those searches, and `runs` is their average length.
+
 # %%
 cases = {
     "rates unknown": searches(256, BEFORE, AFTER),
-    "given counts": searches(256, BEFORE, AFTER, counts=True),
+    "with a history": searches(256, BEFORE, AFTER, counts=True),
 }
 cases["a clean break"] = searches(64, 0, 1)
 cases["a small rise"] = searches(40, BEFORE, 0.3)
 cases["no change"] = searches(40, BEFORE, BEFORE)
 results = pd.DataFrame(cases).T
-results
-
-# %% [markdown]
-# So few searches leave some doubt about each share.
-
-# %%
 results["wrong"] = (1 - results.right - results.undecided).round(6).abs()
-results["low"], results["high"] = rates.interval(
-    failures=results.right * results.searches, trials=results.searches
-)
-results[["right", "low", "high", "wrong"]]
-
-# %% [markdown]
-# Counts can go stale, so fresh runs must rule out a steady rate. Here they promise the usual rise, but every commit
-# fails at one rate.
-
-# %%
-STEADY, TRIES = 0.35, 100
-stale = {"good": (round(200 * BEFORE), 200), "bad": (round(50 * AFTER), 50)}
-blamed = sum(simulate(1, STEADY, STEADY, **stale).status == "found" for _ in range(TRIES))
-blamed
+results
 
 # %% [markdown] tags=["yours"]
 # ## Which commits to search in your history
@@ -155,15 +146,16 @@ blamed
 gaps.check(history, "runs", "failures", "commits")
 
 # %% [markdown]
-# These tests have broken or got worse, and have an earlier rate to compare with.
+# These tests have broken or got worse. Each `label` names a test, whose failure rate went from `fail_rate_before` to
+# `fail_rate` at about the time `changed_at`.
 
 # %%
 worse = fb.rank(history, by_job="auto").query("status in ['worsened', 'broken'] and fail_rate_before.notna()")
 worse[["label", "fail_rate_before", "fail_rate", "changed_at"]].head()
 
 # %% [markdown]
-# A history dates a rise only roughly, so its search starts well before it and ends well after it. A break needs only
-# a few commits. If the two ends are the same commit, or there is a `new_model`, look at the provider first.
+# Search from `good_commit` to `bad_commit`. A history dates a rise only roughly, so that range is wide. If the two are
+# the same commit, or the test moved to a `new_model` at about that time, look at the provider first.
 
 # %%
 ranges = suspects.around_change(history, worse.head())

@@ -29,14 +29,16 @@ luck = (1 - FAIL_RATE) ** PASSES
 luck
 
 # %% [markdown]
-# Those passes rule out only a rate at which they would happen less than one time in twenty.
+# Those passes rule out only the failure rates at which they would happen less than one time in twenty. So your
+# machine's rate could still be as high as this.
 
 # %%
 bound = 1 - 0.05 ** (1 / PASSES)
 bound
 
 # %% [markdown]
-# Solve that for the count instead: these many passes show that your machine does better than CI.
+# For each failure `rate` in CI, `luck` is the chance of those few local passes. `needed` is how many passes in a row
+# would show that your machine does better than CI.
 
 # %%
 streaks = pd.DataFrame({"rate": [0.5, 0.2, 0.1, 0.05, 0.01]})
@@ -45,7 +47,7 @@ streaks["needed"] = np.ceil(np.log(0.05) / np.log(1 - streaks.rate))
 streaks
 
 # %% [markdown]
-# `clean_runs` has both.
+# `clean_runs` works out both the highest plausible rate and the passes needed.
 
 # %%
 needed = clean_runs.needed(fail_rate=FAIL_RATE)
@@ -66,14 +68,17 @@ failed = first.outcome != "passed"
 failed.groupby(first.job).mean().nlargest(5)
 
 # %% [markdown]
-# That blames the job which holds the hard tests. So compare each test with itself, in the jobs that share it.
+# That blames the job which holds the hard tests. So compare each test with itself. Each column here is a job, and
+# each number is the test's failure rate in it.
 
 # %%
 by_test = failed.groupby([first.test, first.job]).mean().unstack().dropna(thresh=2)
 by_test.iloc[:5, :3]
 
 # %% [markdown]
-# `by_job` adds up those differences. If a gap's interval spans zero, chance could explain it.
+# `by_job` adds up those differences. `fail_rate` is the rate in this job, and `other_rate` is the same tests' rate in
+# the other jobs. `gap` is the difference in percentage points, and its 95% interval runs from `gap_low` to
+# `gap_high`. If that interval includes zero, chance could explain the gap.
 
 # %%
 compared = jobs.by_job(history)
@@ -81,7 +86,8 @@ points = compared.assign(**{name: 100 * compared[name] for name in ("gap", "gap_
 points[["job", "fail_rate", "other_rate", "gap", "gap_low", "gap_high"]]
 
 # %% [markdown]
-# Jobs that repeat each other's tests often run side by side, and may share a key or a machine.
+# Jobs that repeat each other's tests often run side by side, and may share a key or a machine. `runs` counts the
+# runs in which a `job` ran the same tests as the job under `repeats`.
 
 # %%
 doubled = jobs.doubled(history).groupby(["job", "repeats"]).run.nunique().nlargest(3).reset_index(name="runs")
@@ -90,22 +96,22 @@ doubled
 # %% [markdown]
 # ## Do they fail more while other jobs run?
 #
-# A job counts as overlapped if others were running for at least half of its time. This is correlation: busy hours
-# also bring more new code and a busier provider.
+# A job counts as overlapped if others were running for at least half of its time. How many of your jobs were?
 
 # %%
 (jobs.spans(history).shared >= 0.5).value_counts()
 
 # %% [markdown]
-# `fail_rate` is the same tests' rate when overlapped, and `other_rate` when alone.
+# Take the tests that ran both ways. `fail_rate` is their rate in overlapped jobs, and `other_rate` is their rate in
+# jobs that ran alone.
 
 # %%
 overlap = jobs.by_overlap(history)
-overlap
+overlap[["fail_rate", "other_rate"]]
 
 # %% [markdown]
-# These tests are picked for their gaps, so a gap may be luck. To test one, run a commit alone and overlapped by
-# turns.
+# An average can hide one test that suffers, so here are the tests with the clearest gaps. A gap may be luck, or come
+# from the new code that busy hours also bring. To be sure, run one commit alone and overlapped, by turns.
 
 # %%
 worst = jobs.overlap_per_test(history).head(6).reset_index(drop=True)

@@ -17,17 +17,17 @@ show.briefly()
 # %% [markdown]
 # ## One test, two faults
 #
-# These are a real, small model's replies to the refund ticket.
+# These are a real, small model's commonest replies to a ticket that asks for a refund, with their counts.
 
 # %%
 WANTED = "task == 'classify' and prompt == 'good' and case == 'original' and temperature > 0"
 text = recordings.replies().query(WANTED).text.str.lower()
-model, replies = recordings.setup()["model"].split("/")[-1], len(text)
+replies = len(text)
 text.value_counts().head()
 
 # %% [markdown]
-# A reply is valid if it names billing and no other label. The support desk's parser is stricter: it wants that one
-# word.
+# A reply is valid if it names billing and no other label. The parser is stricter, and accepts only that one word.
+# The table counts replies by whether they were `valid`, and whether they `parsed`.
 
 # %%
 valid = text.str.contains("billing") & ~text.str.contains("shipping|account")
@@ -36,7 +36,8 @@ failed = (~parsed).sum()
 pd.crosstab(valid.rename("valid"), parsed.rename("parsed"))
 
 # %% [markdown]
-# So the test's failures have two owners.
+# So the test's `failures` are of two kinds, and `blame` says whose fault each is. `rate` is their share of all replies,
+# with a 95% interval from `low` to `high`.
 
 # %%
 split = pd.DataFrame(
@@ -50,8 +51,8 @@ split
 # %% [markdown]
 # ## Seeing it once
 #
-# Something that happens in a share of tries stays hidden with chance `(1 - share) ** n`. Repeat until that is under
-# 5%.
+# A test that fails 5% of the time passes n runs in a row with chance `0.95 ** n`. How many runs bring that chance under
+# 5%?
 
 # %%
 FLAKE = 0.05
@@ -59,7 +60,8 @@ runs = int(np.ceil(np.log(0.05) / np.log(1 - FLAKE)))
 runs
 
 # %% [markdown]
-# Exposing a race in a replay is the same sum, and `clean_runs.needed` does it.
+# `clean_runs.needed` does the same arithmetic. Here it gives the replays needed to expose a race that shows in 10% of
+# them.
 
 # %%
 RACE = 0.1
@@ -69,8 +71,8 @@ replays
 # %% [markdown]
 # ## Telling two requests apart
 #
-# Send each request 30 times. If they are alike, the bad replies could as well have fallen on either. How often would
-# 12 or more of 14 fall on one side?
+# Send each request 30 times. Say that one gets 2 bad replies, and the other 12. If the requests were equally good, how
+# often would 12 or more of those 14 fall on the second?
 
 # %%
 RESENDS = 30
@@ -78,7 +80,7 @@ luck = hypergeom.sf(11, 2 * RESENDS, 14, RESENDS)
 luck
 
 # %% [markdown]
-# That is Fisher's one-sided test. The recipe blames a request when it gives 1% or less.
+# That is Fisher's one-sided test. The guide's recipe, `two_replays.py`, blames a request when this is 1% or less.
 
 # %%
 compare.fisher(before=(2, RESENDS), after=(12, RESENDS))
@@ -95,6 +97,9 @@ def blamed(resends: int, suspect_rate: float, other_rate: float) -> float:
     return chance[p <= 0.01].sum()
 
 
+# %% [markdown]
+# Let one request get bad replies as often as the real model did, and the other 90%, 50% or 30% of the time.
+
 # %%
 usual = (~valid).mean()
 power = pd.DataFrame(
@@ -105,7 +110,7 @@ curve = figures.resends(power)
 curve
 
 # %% [markdown]
-# If the difference is harmless, this is the most often that the request is blamed.
+# If both requests are equally good, one of them is wrongly blamed at most this often.
 
 # %%
 innocent = max(blamed(RESENDS, rate, rate) for rate in np.linspace(0.02, 0.98, 49))

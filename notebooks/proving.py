@@ -23,7 +23,7 @@ show.briefly()
 # %% [markdown]
 # ## Suppose the fix did nothing
 #
-# The test still fails as often as before. How likely is a clean streak anyway?
+# The test still fails as often as before. How likely are 10, 50 or 100 clean first `attempts` in a row anyway?
 
 # %%
 RATE = 0.10
@@ -32,7 +32,7 @@ luck = pd.DataFrame({"attempts": (1 - RATE) ** streak})
 luck.loc[[10, 50, 100]]
 
 # %% [markdown]
-# Behind retries a build is red only if every attempt fails, so a streak of green builds is far likelier.
+# With retries, a build is red only if every attempt fails, so a streak of green builds is far likelier.
 
 # %%
 ATTEMPTS = 3
@@ -43,14 +43,15 @@ curve
 # %% [markdown]
 # ## How many runs
 #
-# A streak rules out the rates at which it would happen less than one time in twenty.
+# A streak rules out the failure rates at which it would happen less than one time in twenty. After 10 or 50 clean runs,
+# the rate could still be as high as this.
 
 # %%
 bound = {runs: 1 - 0.05 ** (1 / runs) for runs in (10, 50)}
 bound
 
 # %% [markdown]
-# Solve that for the runs. It comes to about `3 / rate`.
+# How many clean runs rule out a rate of 5%? It comes to about `3 / rate`.
 
 # %%
 RULE_OUT = 0.05
@@ -58,8 +59,9 @@ planned = int(np.ceil(np.log(0.05) / np.log(1 - RULE_OUT)))
 planned
 
 # %% [markdown]
-# `clean_runs.needed` does the same. Someone who watches CI until a streak turns up gives luck several tries, and
-# needs more.
+# `clean_runs.needed` does the same. For each `rate` to rule out, `planned` is the clean runs that you need if you
+# choose the number first. `watching` is what you need if you watch CI until a streak turns up, which gives luck
+# several tries.
 
 # %%
 needed = pd.DataFrame({"rate": [0.30, 0.10, 0.05, 0.01]})
@@ -70,26 +72,27 @@ needed
 # %% [markdown]
 # ## A fix that half worked
 #
-# In the simulated sample, one test fails in two ways, and a commit mends one of them. Take its first attempts on
-# main, and mark those since the fix.
+# In the simulated sample, one test fails in two ways, and a commit fixes one of them. Take its first attempts on
+# main, and count those before and after the fix.
 
 # %%
 TEST, FIX = "tests.test_tools::test_opens_return", samples.truth()["changes"]["fix_tool_parser"]["commit"][:8]
 sample = fb.sample()
 rows = sample.attempts.query("test == @TEST and attempt == 1 and branch == 'main'")
 rows["after"] = rows.started_at >= rows.started_at[rows.commit.str.startswith(FIX)].min()
-rows.after.value_counts()
+rows.after.value_counts().rename({False: "before", True: "after"}).rename_axis(None)
 
 # %% [markdown]
-# Count its failures on each side, by signature.
+# Count its failures on each side, by signature: the failure message without its changing details.
 
 # %%
 failed = rows.query("outcome != 'passed'")
 by_hand = pd.crosstab(pd.Series(fb.signatures(failed.message), failed.index, name="signature"), failed.after)
-by_hand
+by_hand.rename(columns={False: "before", True: "after"}).rename_axis(columns=None)
 
 # %% [markdown]
-# `before_and_after` leaves out incidents, and gives each signature a verdict.
+# `before_and_after` leaves out provider outages, and gives each signature a `verdict`. `rate_before` and `rate_after`
+# are the shares of first attempts that failed in that way.
 
 # %%
 half = fixes.before_and_after(sample, TEST, FIX, fail_rate=RULE_OUT)
@@ -102,15 +105,18 @@ half[["signature", "rate_before", "rate_after", "verdict"]]
 gaps.check(history, "runs", "failures", "messages")
 
 # %% [markdown]
-# These tests' failure rates have clearly fallen. After a fix, that takes some dozens of runs on main to show.
+# Each `label` names a test whose failure rate clearly fell, from `before` to `after`, at about that `run`. After a
+# fix, a fall takes some dozens of runs on main to show.
 
 # %%
 fell = fixes.falls(history)
 fell[["label", "run", "before", "after"]].head()
 
 # %% [markdown]
-# "Fixed" means that a clean streak rules out a rate of 5%. These dividing lines were picked from the same runs, which
-# flatters a fall: to be strict, give `before_and_after` the fix's own commit.
+# Now compare each signature of the first three tests. `rate_before` and `rate_after` are the shares of first attempts
+# that failed in that way, and the `verdict` "fixed" means that a clean streak rules out a rate of 5%. The date of
+# each fall was picked from these same runs, which exaggerates it. To be strict, give `before_and_after` the fix's own
+# commit.
 
 # %%
 fixes.proofs(history, fell.head(3)).reindex(

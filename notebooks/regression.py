@@ -1,7 +1,7 @@
 # %% [markdown]
 # # Flake or regression?
 #
-# How many reruns tell two commits apart, how often the verdict is wrong, and what a history already knows about its
+# How many re-runs tell two commits apart, how often the verdict is wrong, and what a history already knows about its
 # latest red run.
 
 # %% tags=["history"]
@@ -22,10 +22,10 @@ from flakebook.rerun.comparing.comparison import Comparison
 show.briefly()
 
 # %% [markdown]
-# ## One rerun, then twenty
+# ## One re-run, then twenty
 #
-# Take a test that fails by chance now and then, and a prompt edit that made it much worse. It still passes many a
-# rerun.
+# Take a test that fails 10% of the time by chance, and a prompt edit that takes it to 60%. How often does one re-run
+# still pass, and how often does at least one of three?
 
 # %%
 NOISE, REGRESSED = 0.10, 0.60
@@ -33,8 +33,8 @@ one_rerun, any_of_three = 1 - REGRESSED, 1 - REGRESSED**3
 one_rerun, any_of_three
 
 # %% [markdown]
-# So run both commits 20 times. If they were alike, the nine failures could have fallen anywhere. How often would
-# eight or more fall on head?
+# So run both commits 20 times. Say that the old one (the base) fails once, and the new one (the head) eight times. If
+# they were equally good, how often would eight or more of those nine failures fall on the head?
 
 # %%
 BASE, HEAD = (1, 20), (8, 20)
@@ -42,8 +42,8 @@ p = hypergeom.sf(HEAD[0] - 1, BASE[1] + HEAD[1], BASE[0] + HEAD[0], HEAD[1])
 p
 
 # %% [markdown]
-# That is Fisher's test, `compare.fisher`, and it is valid only for one look. `compare.evidence` may be watched as the
-# runs come in. A regression needs `1 / RISK`.
+# That is Fisher's test, and it is valid only if you look once. You may check the score from `compare.evidence` after
+# every run. Here is that score, and the score that a verdict of "regression" needs.
 
 # %%
 RISK, margin = compare.RISK, 100 * compare.MARGIN
@@ -60,7 +60,8 @@ print(comment)
 # %% [markdown]
 # ## Looking after every pair
 #
-# A rule takes each commit's failures after n pairs of runs, and says whether to blame head, and whether to clear it.
+# Here are both methods as rules. Each takes the two commits' failures after n pairs of runs, and says whether to blame
+# the head, and whether to clear it.
 
 
 # %%
@@ -88,7 +89,8 @@ def watch(base_rates: float | np.ndarray, head_rates: float | np.ndarray, rule=o
 
 
 # %% [markdown]
-# Here both commits fail equally often, so all blame is a false alarm.
+# Here both commits fail equally often, so any blame is a false alarm. This is the share of comparisons in which each
+# rule raises one.
 
 # %%
 PAIRS, COMPARISONS, SAME = 150, 2000, 0.30
@@ -107,7 +109,9 @@ peeking
 # %% [markdown]
 # ## What a verdict costs
 #
-# The same simulation, at several rates. What is neither blamed nor cleared reached the cap undecided.
+# Now simulate `flakebook compare` at several true failure rates, `base` and `head`. `blamed` is the share of
+# comparisons that end in "regression", and `cleared` the share that end in "no regression". The rest are undecided.
+# `runs` is the average number of runs, counting both commits.
 
 # %%
 CASES = [(0, 1), (NOISE, REGRESSED), (NOISE, 0.4), (NOISE, NOISE + compare.MARGIN), (NOISE, NOISE), (0, 0)]
@@ -120,7 +124,8 @@ cost[["base", "head", "blamed", "cleared", "runs"]]
 # %% [markdown]
 # ## Why the commits take turns
 #
-# Now the commits are equally good, but the provider slowly gets worse. Run all of base, and then all of head.
+# Now the commits are equally good, but the provider slowly gets worse. Do all the base's runs and then all the
+# head's. How often is the head blamed?
 
 # %%
 WORST = 0.5
@@ -136,6 +141,33 @@ in_blocks
 by_turns = watch(slots[2 * looks - 2 + head_first], slots[2 * looks - 1 - head_first]).blamed.mean()
 by_turns
 
+# %% [markdown]
+# ## Is a familiar failure harmless?
+#
+# Two real projects ran their tests every night. Find each failure of a test that had passed the night before, and had
+# failed on one to four of the last 20 nights. Then count its failures on the 20 nights that followed.
+
+
+# %%
+def failures_afterwards(project: str) -> pd.Series:
+    rows = fb.sample(project).attempts.query("outcome != 'skipped'").sort_values(["started_at", "trial"])
+    rows = rows.drop_duplicates(["run", "job", "test"])
+    failed = (rows.outcome != "passed").astype(int).groupby([rows.job, rows.test], observed=True)
+    earlier = failed.transform(lambda nights: nights.rolling(NIGHTS).sum().shift(1))
+    later = failed.transform(lambda nights: nights.rolling(NIGHTS).sum().shift(-NIGHTS))
+    return later[(failed.diff() == 1) & earlier.between(1, 4)].dropna()
+
+
+# %% [markdown]
+# `failures` counts those familiar failures, and `got_worse` counts the ones after which the test failed on at least
+# half of the nights. Such a failure was harmless in one project and often not in the other, so it proves little.
+
+# %%
+NIGHTS = 20
+afterwards = pd.concat({project: failures_afterwards(project) for project in ("gptme", "watsonx")})
+familiar = (afterwards >= NIGHTS / 2).groupby(level=0).agg(failures="size", got_worse="sum")
+familiar
+
 # %% [markdown] tags=["yours"]
 # ## Your latest red run
 
@@ -143,7 +175,7 @@ by_turns
 gaps.check(history, "failures", "commits", "messages", "times")
 
 # %% [markdown]
-# Before you pay for reruns, find the latest red run and its failures.
+# Before you pay for re-runs, find the latest red run, its branch, and the tests that failed in it.
 
 # %%
 failures = history.attempts.query("blocking and outcome in ['failed', 'error']")
@@ -152,16 +184,11 @@ latest = red[red.run.isin(red.run.tail(1))].drop_duplicates("test")
 latest[["run", "branch", "test"]].head()
 
 # %% [markdown]
-# Has any of those tests passed on the same commit, in another run? That shows that it can go either way, but not that
-# its rate is unchanged.
-
-# %%
-passes = history.attempts.query("outcome == 'passed' and commit.notna() and run not in @latest.run")
-passes.merge(latest[["test", "job", "commit"]]).groupby("test").run.nunique()
-
-# %% [markdown]
-# `explained` asks that of the tree too. `seen` counts earlier runs with the same signature, and `branches` others
-# that failed so at about that time. Its `reading` is the best clue.
+# `explained` looks for clues about each of those tests, which it names in `label`. `same_tree` counts other runs in
+# which the test passed on the same files. `seen` counts earlier runs in which it failed with the same message, and
+# `branches` counts other branches on which it did so at about the same time. `reading` is the strongest clue.
+#
+# Neither "same code passed" nor "familiar failure" clears your change: they show only that the test can pass.
 
 # %%
 clues = red_run.explained(history)
