@@ -5,9 +5,9 @@
 The first run downloads the model (720 MB). Named tasks are recorded again and the others are kept.
 `--pilot 10` prints ten replies to each prompt and saves nothing.
 
-Sampling is seeded, but another processor or version of torch may give other replies. Afterwards, label any new replies in
-src/flakebook/datasets/data/labels.json, since the properties notebook needs a label for each. Then run record_judge.py
-and check_replies.py. record_probe.py records the determinism probe.
+Sampling is seeded, but another processor or version of torch may give other replies. Afterwards, label any new replies
+in src/flakebook/datasets/data/labels.json, since the properties notebook needs a label for each. Then run
+record_judge.py and check_replies.py. record_probe.py records the determinism probe.
 """
 
 import argparse

@@ -2,8 +2,8 @@
 
 uv run python scripts/sample/pack_real.py FOLDER
 
-A run of gptme is a result folder of at least 25 rows, written between 02:00 and 06:59 UTC. A run of supabase is a refresh
-of its results file committed between 06:00 and 07:59 UTC, and its `commit` is that commit's parent.
+A run of gptme is a result folder of at least 25 rows, written between 02:00 and 06:59 UTC. A run of supabase is a
+refresh of its results file committed between 06:00 and 07:59 UTC, and its `commit` is that commit's parent.
 """
 
 import shutil
