@@ -17,16 +17,15 @@ def attempts_per_test(history: History, *, target: float, most: int = MOST_ATTEM
 
     Returns:
         `independence`'s rows, with `attempts`, which allows for where the rate may wander, and `attempts_high`, for the
-        top of its range, `fail_top`. Sticky retries are taken at their own rate. Either is null where it would be more
-        than `most`.
+        top of the range for its next 30 runs, `next_high`. Sticky retries are taken at their own rate. Either is null
+        where it would be more than `most`.
     """
     found = independence(history)
-    found = found.assign(fail_top=flake_rates.highest_likely_rate(history, found))
     wander = flake_rates.drift_of(history)
 
     def counts(test: Any) -> list[int | None]:
         if test.sticky:
-            pairs = (test.fail_rate, test.retry_rate), (test.fail_top, test.retry_high)
+            pairs = (test.fail_rate, test.retry_rate), (test.next_high, test.retry_high)
             return [
                 retries.attempts_needed(fail_rate=first, target=target, retry_fail_rate=again)
                 for first, again in pairs
@@ -34,7 +33,7 @@ def attempts_per_test(history: History, *, target: float, most: int = MOST_ATTEM
         usual = drift.attempts_needed(
             fail_rate=test.fail_rate, trials=test.trials, drift=wander, target=target, most=most
         )
-        high = retries.attempts_needed(fail_rate=test.fail_top, target=target)
+        high = retries.attempts_needed(fail_rate=test.next_high, target=target)
         return [usual, usual and high and max(usual, high)]
 
     needed = pd.DataFrame(map(counts, found.itertuples()), columns=["attempts", "attempts_high"], dtype=float)
