@@ -61,6 +61,17 @@ def lazy_fixture(name: str, recipe: str, about: str) -> ModuleType:
     return holder
 
 
+def marker_guard(marker: str) -> ModuleType:
+    """A plugin of one empty fixture. pytest ignores a marker that it does not know, but stops at a missing fixture."""
+
+    def fixture() -> None:
+        """Name it in `usefixtures`, so that the test is an error wherever its marker would do nothing."""
+
+    holder, name = ModuleType(f"pytest_flakebook.{marker}:guard"), f"flakebook_{marker}"
+    vars(holder)[name] = pytest.fixture(name=name)(fixture)
+    return holder
+
+
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     flag = parser.getgroup("flakebook").addoption
     flag("--flakebook-baseline", metavar="FILE", help="judge each test against its record on main")
@@ -78,6 +89,9 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     for name, (recipe, about) in FIXTURES.items():
         if is_on(pluginmanager, recipe):
             pluginmanager.register(lazy_fixture(name, recipe, about))
+    for marker in MARKERS:
+        if is_on(pluginmanager, marker):
+            pluginmanager.register(marker_guard(marker))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from support.project import WAYS, Project
+from support.provider import Provider
 
 import flakebook as fb
 from flakebook.arithmetic import voting
@@ -32,7 +33,8 @@ def results(request, tmp_path_factory):
     """Each test's (failure message, draw outcomes), from a real pytest run in an empty project."""
     project = Project(tmp_path_factory.mktemp("gate"), *request.param)
     project.paste("examples/test_gate", to="test_gate.py").write("test_suite.py", SUITE)
-    result = project.write("triage.py", "def classify(ticket): return 'billing'").run("--tb=line")
+    with Provider(["billing"]) as provider:
+        result = project.run("--tb=line", env=provider.env)
     return {
         name: (case.text.partition("\n")[0], [draw["outcome"] for draw in case.draws])
         for name, case in result.cases.items()

@@ -2,9 +2,7 @@
 
 Paste this as conftest.py, or name it in `pytest_plugins`. It needs pytest 8.4 or later.
 With `after_failure=True`, a first pass is enough and a first failure starts the vote.
-
-Any exception fails its draw. The plugin pytest-flakebook draws again after a provider's
-error, and adds `timeout`, xfail, unittest and subtests. If installed, it takes over.
+Any exception fails its draw. The plugin pytest-flakebook does more, and takes over.
 """
 
 import json
@@ -49,8 +47,7 @@ def vote_refusal(item: Item, marker: pytest.Mark) -> str | None:
 def hold_vote(item: Item, k: int, n: int, after_failure: bool = False) -> list:
     """Draw until the vote is decided. Return the reports of the draw that shows how."""
     passes, failures, last_red = 0, 0, None
-    may_fail = n - k + 1 if after_failure else n - k
-    while failures <= may_fail:
+    while failures <= (n - k + 1 if after_failure else n - k):
         if limit := getattr(item, "time_limit", None):  # pytest-timeout's starts afresh
             item.ihook.pytest_timeout_cancel_timer(item=item)
             item.ihook.pytest_timeout_set_timer(item=item, settings=limit)
@@ -68,13 +65,16 @@ def hold_vote(item: Item, k: int, n: int, after_failure: bool = False) -> list:
         passes, failures = passes + body.passed, failures + (not body.passed)
         if passes >= k or (after_failure and not failures):
             return reports
-    reports = last_red or reports  # a skip does not excuse an earlier failure
     tally = f"{passes} passed, {failures} failed; needs {k} of {n}"
-    reports[-2].sections.append(("vote not won", tally))
-    return reports
+    (last_red or reports)[-2].sections.append(("vote not won", tally))
+    return last_red or reports  # a skip does not excuse an earlier failure
 
 
 class Votes:
+    @pytest.fixture
+    def flakebook_k_of_n(self) -> None:
+        """A test that uses this is an error wherever the marker would be ignored."""
+
     @pytest.hookimpl(tryfirst=True)  # before an xfail can excuse the refusal
     def pytest_runtest_setup(self, item: Item) -> None:
         marker = item.get_closest_marker("k_of_n")

@@ -1,10 +1,8 @@
 """Keep a flaky test running, but stop it from failing the build until a date.
 
-    @pytest.mark.quarantine(reason="...", owner="...", until="YYYY-MM-DD", ticket="...")
-
 Paste this as conftest.py, or name it in `pytest_plugins`. It needs pytest 8.4 or later.
-A failure shows as an xfail. A broken import or fixture still fails the run. The plugin
-pytest-flakebook prints the list and warns of each end. If installed, it takes over.
+Write `@pytest.mark.quarantine(reason="...", owner="...", until="YYYY-MM-DD")` on a test.
+Its failures show as xfails. The plugin pytest-flakebook does more, and takes over.
 """
 
 import json
@@ -59,6 +57,10 @@ class ListProblems(Item):
 class Quarantine:
     def __init__(self) -> None:
         self.labels, self.errors, self.blocking = {}, {}, set()  # by the test's id
+
+    @pytest.fixture
+    def flakebook_quarantine(self) -> None:
+        """A test that uses this is an error wherever the marker would be ignored."""
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Item]) -> Generator:

@@ -14,6 +14,7 @@ TICKET = "I was charged twice, please refund one"
     until="IN-THREE-WEEKS",  # its last day: a fixed date, a few weeks ahead
     ticket="DESK-412",
 )
+@pytest.mark.usefixtures("flakebook_quarantine")  # an error if the plugin is missing
 def test_refund_is_billing():
     with OpenAI(max_retries=0, timeout=30) as client:
         reply = client.chat.completions.create(

@@ -9,6 +9,7 @@ TICKET = "I was charged twice, please refund one"
 
 
 @pytest.mark.k_of_n(k=3, n=5)
+@pytest.mark.usefixtures("flakebook_k_of_n")  # an error if the plugin is missing
 def test_refund_is_billing():
     with OpenAI(max_retries=0, timeout=30) as client:
         reply = client.chat.completions.create(
