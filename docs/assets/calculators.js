@@ -9,6 +9,7 @@
 
   const figure = (value) => value.toLocaleString("en-GB", { maximumSignificantDigits: 3 });
   const count = (value, noun) => `${figure(value)} ${noun}${figure(value) === "1" ? "" : "s"}`;
+  const exact = (value, noun) => `${value.toLocaleString("en-GB")} ${noun}${value === 1 ? "" : "s"}`;
   const bold = (text) => `<strong>${text}</strong>`;
 
   function percent(chance) {
@@ -58,49 +59,60 @@
     );
   }
 
-  // The calculators. Rates are typed as percentages, and reach `solve` as fractions.
+  // The calculators. Rates reach `solve` as fractions. `sensible` is where a rate can lie, which decides whether a
+  // bare "0.9" must be 90%, or could as well be 0.9%.
 
-  const rate = (label, value) => ({ label: `${label}&nbsp;(%)`, value, min: 0, max: 100, per: 100 });
+  const rate = (label, value, sensible = [0, 0.99]) => ({ label, value: `${value}%`, sensible, min: 0, max: 100, per: 100 });
   const whole = (label, value, max) => ({ label, value, min: 1, max, per: 1 });
 
   const retries = {
     fields: {
-      healthy: rate("Healthy failure rate", 10),
-      regressed: rate("Regressed failure rate", 50),
-      attempts: whole("Attempts (retries + 1)", 3, 20),
-      target: rate("Target for reds", 0.5),
+      healthy: rate("Failure rate when healthy", 10),
+      regressed: rate("Failure rate after a regression", 50, [0.02, 1]),
+      target: rate("Red builds allowed", 0.5),
+      attempts: { ...whole("Attempts to compare (optional)", "", 20), optional: true },
     },
     solve({ healthy, regressed, attempts, target }) {
-      const caught = power(regressed, attempts);
-      const hidden = unlessCertain(1 - caught, regressed === 0);
-      const wait = caught < 1e-6 ? "over a million builds" : count(1 / caught, "build");
       const needed = healthy <= target ? 1 : Math.ceil(Math.log(target) / Math.log(healthy) - 1e-9);
-      const last = Math.max(8, attempts);
+      const possible = Number.isFinite(needed);
+      const risk = (n) => {
+        const caught = power(regressed, n);
+        const wait = caught < 1e-6 ? "over a million builds" : count(1 / caught, "build");
+        return (
+          `${exact(n, "attempt")}, the healthy test turns ${bold(percent(power(healthy, n)))} of builds red. ` +
+          `The regressed test still passes ${bold(percent(unlessCertain(1 - caught, regressed === 0)))} of builds` +
+          (caught ? `, and its first red takes ${bold(wait)} on average.` : ".")
+        );
+      };
+      const marked = needed <= 20 && possible ? [needed] : [];
+      const last = Math.max(8, ...marked);
       const line = (label, fails) => ({ label, points: range(1, last).map((n) => [n, fails ** n]) });
-      const retries = `${(needed - 1).toLocaleString("en-GB")} ${needed === 2 ? "retry" : "retries"}`;
-      const lines = { pytest: `@pytest.mark.flaky(reruns=${needed - 1})`, Vitest: `{ retry: ${needed - 1} }` };
+      const again = needed - 1;
       return {
         warnings: [
           regressed <= healthy && "The regressed rate should be above the healthy one. Both are failure rates.",
           healthy >= 0.5 && "A test that fails half the time or more is not healthy. Did you give its pass rate?",
-          target > 0.05 && "That target is for one test, and the reds of many tests add up.",
+          target > 0.05 && "Those red builds are for one test, and the red builds of many tests add up.",
           needed > MOST_ATTEMPTS && `More than ${MOST_ATTEMPTS} attempts would hide almost any regression. Fix the test, or quarantine it.`,
         ],
-        paste: needed > 1 && needed <= MOST_ATTEMPTS && lines,
+        paste: needed > 1 && needed <= MOST_ATTEMPTS && {
+          "pytest, above the test. It needs pytest-rerunfailures": `import pytest_rerunfailures  # noqa: F401\n@pytest.mark.flaky(reruns=${again})`,
+          "Vitest, as the argument after the test's name": `{ retry: ${again} }`,
+          "Jest, at the top of the file": `jest.retryTimes(${again});`,
+        },
         sentences: [
-          `With ${count(attempts, "attempt")}, the healthy test turns ${bold(percent(power(healthy, attempts)))} of builds red.`,
-          `The regressed test still passes ${bold(percent(hidden))} of builds` +
-            (caught ? `, and its first red takes ${bold(wait)} on average.` : "."),
-          Number.isFinite(needed)
-            ? `Your target needs ${bold(`${needed.toLocaleString("en-GB")} attempt${needed === 1 ? "" : "s"}`)}` +
-              (needed > MOST_ATTEMPTS ? "." : `, so set <b>${needed === 1 ? "no retries" : retries}</b>.`)
-            : `${bold("No number of attempts")} meets your target.`,
+          possible
+            ? `The test needs ${bold(exact(needed, "attempt"))}` +
+              (needed > MOST_ATTEMPTS ? "." : `, so set <b>${again || "no"} ${again === 1 ? "retry" : "retries"}</b>.`)
+            : `${bold("No number of attempts")} keeps red builds that rare.`,
+          possible && `With ${risk(needed)}`,
+          attempts && attempts !== needed && `For comparison, with ${risk(attempts)}`,
         ],
         plot: {
           x: { title: "Attempts", ticks: range(1, last).filter((n) => last <= 10 || n % 2), first: 1, last },
           y: "Builds that go red",
           lines: [line("healthy", healthy), line("regressed", regressed)],
-          dots: [[attempts, healthy ** attempts], [attempts, caught]],
+          dots: marked.flatMap((n) => [[n, healthy ** n], [n, regressed ** n]]),
         },
       };
     },
@@ -108,8 +120,8 @@
 
   const voting = {
     fields: {
-      healthy: rate("Healthy pass rate", 90),
-      broken: rate("Broken pass rate", 50),
+      healthy: rate("Healthy pass rate", 90, [0.02, 1]),
+      broken: rate("Broken pass rate", 50, [0.01, 0.99]),
       alarm: rate("False alarms allowed", 1),
       miss: rate("Misses allowed", 5),
     },
@@ -127,11 +139,17 @@
           Math.max(wanted.alarm, wanted.miss) > 0.25 && "A vote that may be wrong that often tells you little.",
           n > 40 && `That is up to ${figure(n)} calls in every build. Catch a larger drop, or allow more misses.`,
         ],
-        paste: { pytest: `@pytest.mark.k_of_n(k=${k}, n=${n})`, Vitest: `kOfN({ k: ${k}, n: ${n} })` },
+        paste: {
+          // pytest ignores an unknown marker, so alone it would make one call and pass. A missing fixture is an error.
+          "pytest, above the test. It needs the plugin, and is an error without it":
+            `@pytest.mark.k_of_n(k=${k}, n=${n})\n@pytest.mark.usefixtures("flakebook_k_of_n")`,
+          "Vitest, as the argument after the test's name. Import it from flakebook/vitest": `kOfN({ k: ${k}, n: ${n} })`,
+          "Jest, as the test's first line. Import it from flakebook/jest": `kOfN({ k: ${k}, n: ${n} });`,
+        },
         sentences: [
           `The smallest vote is ${bold(`${k} of ${n}`)}.`,
-          `It has ${bold(percent(alarms))} false alarms and ${bold(percent(misses))} misses.`,
-          `3 of 5 has ${bold(percent(atLeast(3, 5, 1 - healthy)))} and ${bold(percent(atLeast(3, 5, broken)))}.`,
+          `It fails the healthy test in ${bold(percent(alarms))} of builds, and passes the broken one in ${bold(percent(misses))}.`,
+          `For 3 of 5, those figures are ${bold(percent(atLeast(3, 5, 1 - healthy)))} and ${bold(percent(atLeast(3, 5, broken)))}.`,
         ],
         plot: {
           x: { title: "Pass rate of one draw (%)", ticks: [0, 25, 50, 75, 100], first: 0, last: 100 },
@@ -161,7 +179,7 @@
           attempts > MOST_ATTEMPTS && `More than ${MOST_ATTEMPTS} attempts would hide almost any regression.`,
           allowed > 0.25 && "With that many reds by chance, nobody will believe a red build.",
         ],
-        paste: allowed > 0 && allowed < 1 && { "the gate": `flakebook baseline reports/ --chance-red ${allowed}` },
+        paste: allowed >= 0.0001 && allowed <= 0.5 && { "the gate, at the top of flakebook.toml": `chance_red = ${allowed}` },
         sentences: [
           `Chance turns ${bold(percent(red(tests)))} of builds red, ` +
             `which is ${bold(tidy(red(tests)) <= allowed ? "within" : "over")} the budget.`,
@@ -183,11 +201,11 @@
   const diff = {
     fields: {
       tests: whole("Tests", 100, 100000),
-      drop: rate("Drop to see, in pass rate", 5),
-      flips: rate("Two trials disagree", 5),
+      drop: rate("Drop in pass rate to detect", 5, [0.001, 0.99]),
+      flips: rate("How often two trials disagree", 5),
     },
     solve({ tests, drop, flips }) {
-      if (drop < 0.001) throw new Impossible("Choose a drop of at least 0.1%: no number of trials can show none.");
+      if (drop < 0.001) throw new Impossible("Choose a drop of at least 0.1%: no number of trials can detect a drop of zero.");
       const draws = (fall) => (7.8488797 * (flips + fall)) / fall ** 2 + 2 / fall;
       const trials = Math.ceil(draws(drop) / tests);
       // The same sum, solved for the drop.
@@ -197,22 +215,21 @@
       };
       const last = 1 + 4 * Math.ceil(trials / 2);
       const counts = [...new Set(range(0, 100).map((i) => 1 + Math.round((i * (last - 1)) / 100)))];
-      const exact = (value, noun) => `${value.toLocaleString("en-GB")} ${noun}${value === 1 ? "" : "s"}`;
       return {
         warnings: [
           flips > 0.5 && "Even a coin disagrees with itself only half the time.",
           trials > 50 && "That is a great many trials. Add tests, or look for a larger drop.",
         ],
-        paste: { "the script below": `bash diff-sides.sh MODEL old-model new-model ${trials}` },
+        paste: { "the script below, saved as diff-sides.sh": `bash diff-sides.sh MODEL old-model new-model ${trials}` },
         sentences: [
           `Run ${bold(exact(trials, "trial"))} of each test on each side, which is ${bold(exact(2 * trials * tests, "call"))}.`,
-          "That shows the drop four times in five.",
+          "If the drop is real, that detects it four times in five.",
         ],
         plot: {
-          x: { title: "Trials a side", ticks: range(0, 4).map((i) => 1 + (i * (last - 1)) / 4), first: 1, last },
-          y: "Smallest drop shown",
+          x: { title: "Trials on each side", ticks: range(0, 4).map((i) => 1 + (i * (last - 1)) / 4), first: 1, last },
+          y: "Smallest drop detected",
           lines: [
-            { label: "shown", points: counts.map((n) => [n, seen(n)]) },
+            { label: "detected", points: counts.map((n) => [n, seen(n)]) },
             { label: "your drop", points: [[1, drop], [last, drop]] },
           ],
           dots: [[trials, seen(trials)]],
@@ -242,8 +259,8 @@
         `<path d="M${left + 120 * i} 28h22"/>${text(label, left + 120 * i + 28, 32, "start")}</g>`,
     );
     const about = `${y}, against ${x.title.toLowerCase()}: ${lines.map(({ label }) => label).join(" and ")}.`;
-    return `<svg viewBox="0 0 360 234" role="img" aria-label="${about} Dots mark your numbers.">
-      ${text(`${y} (dots: your numbers)`, 0, 12, "start")}${grid.join("")}${curves.join("")}
+    return `<svg viewBox="0 0 360 234" role="img" aria-label="${about} Dots mark your answer.">
+      ${text(`${y} (dots: your answer)`, 0, 12, "start")}${grid.join("")}${curves.join("")}
       ${dots.map(([at, chance]) => `<circle cx="${across(at)}" cy="${up(chance)}" r="4"/>`).join("")}
       ${x.ticks.map((at) => text(at.toLocaleString("en-GB"), across(at), bottom + 17, "middle")).join("")}
       ${text(x.title, (left + right) / 2, bottom + 35, "middle")}</svg>`;
@@ -258,22 +275,47 @@
     return /^(\d+[.,]?\d*|[.,]\d+) *%?$/.test(text) ? parseFloat(text.replace(",", ".")) : NaN;
   }
 
-  function read(inputs, fields) {
-    const values = inputs.map((input) => parse(input.value, fields[input.name]));
-    const valid = inputs.map(({ name }, i) => values[i] >= fields[name].min && values[i] <= fields[name].max);
-    inputs.forEach((input, i) => input.setAttribute("aria-invalid", !valid[i]));
-    if (valid.includes(false)) {
-      const { label, min, max, per } = fields[inputs[valid.indexOf(false)].name];
-      throw new Impossible(`“${label}” needs a ${per === 1 ? "whole " : ""}number from ${min} to ${figure(max)}.`);
+  /** What it could mean. A bare rate of up to 1 is a percentage or a fraction, unless only one of those is sensible. */
+  function readings(typed, field) {
+    const value = parse(typed, field);
+    if (field.per === 1 || !(value > 0 && value <= 1) || !/^[\d.,]+$/.test(typed.normalize("NFKC").trim())) return [value];
+    const [both, [low, high]] = [[value, tidy(100 * value)], field.sensible];
+    const sensible = both.filter((each) => tidy(each / 100) >= low && tidy(each / 100) <= high);
+    return sensible.length === 1 ? sensible : both;
+  }
+
+  /** Each field's value. `notes` is told of every rate that was taken as a fraction. */
+  function read(inputs, fields, notes) {
+    const [wanted, problems] = [{}, []];
+    const spelt = (value) => value.toLocaleString("en-GB", { maximumSignificantDigits: 12, useGrouping: false });
+    for (const input of inputs) {
+      const field = fields[input.name];
+      const { label, min, max, per } = field;
+      const [value, other] = readings(input.value, field);
+      const choice = (each) => `<button data-field="${input.name}">${spelt(each)}%</button>`;
+      let problem = "";
+      if (other !== undefined) {
+        problem = `In “${label}”, ${spelt(value)} could be a fraction or a percentage. Do you mean ${choice(other)} or ${choice(value)}?`;
+      } else if (value >= min && value <= max) {
+        wanted[input.name] = tidy(value / per);
+        const typed = parse(input.value, field);
+        if (value !== typed) notes.push(`In “${label}”, ${spelt(typed)} is read as ${spelt(value)}%.`);
+      } else if (!field.optional || input.value.trim()) {
+        problem = `“${label}” needs a ${per === 1 ? `whole number from ${min} to ${figure(max)}` : "rate from 0% to 100%"}.`;
+      }
+      input.setAttribute("aria-invalid", Boolean(problem));
+      if (problem) problems.push(problem);
     }
-    return Object.fromEntries(inputs.map(({ name }, i) => [name, tidy(values[i] / fields[name].per)]));
+    if (problems.length) throw new Impossible(problems[0]);
+    return wanted;
   }
 
   function pasting([where, line]) {
     const row = document.createElement("div");
-    row.innerHTML = `<span>For ${where}</span><code></code><button aria-label="Copy the line for ${where}">Copy</button>`;
+    row.innerHTML = `<span>For ${where}:</span><code></code><button aria-label="Copy the text for ${where}">Copy</button>`;
     const [, code, button] = row.children;
     code.textContent = line;
+    code.style.whiteSpace = "pre-wrap"; // here and not in the styles, since a copy would lose its line breaks without it
     button.onclick = () => {
       getSelection().selectAllChildren(code);
       if (document.execCommand("copy")) button.textContent = "Copied";
@@ -297,19 +339,17 @@
 
     const update = () => {
       box.lastElementChild.replaceChildren();
+      const notes = [];
+      const paragraphs = (texts, kind) => texts.filter(Boolean).map((words) => `<p class="${kind}">${words}</p>`).join("");
       try {
-        const wanted = read(inputs, fields);
+        const wanted = read(inputs, fields, notes);
         const { sentences, warnings, paste, plot } = solve(wanted);
-        const rates = Object.keys(fields).filter((name) => fields[name].per === 100).map((name) => wanted[name]);
-        if (rates.some(Boolean) && rates.every((each) => each < 0.01)) warnings.unshift("Rates are percentages here, so 0.5 is one in 200.");
-        answer.innerHTML =
-          warnings.filter(Boolean).map((words) => `<p class="fb-warning">${words}</p>`).join("") +
-          sentences.map((sentence) => `<p>${sentence}</p>`).join("");
+        answer.innerHTML = paragraphs(notes, "fb-note") + paragraphs(warnings, "fb-warning") + paragraphs(sentences, "fb-answer");
         picture.innerHTML = draw(plot);
         box.lastElementChild.append(...Object.entries(paste || {}).map(pasting));
       } catch (error) {
         if (!(error instanceof Impossible)) throw error;
-        answer.innerHTML = `<p class="fb-impossible">${error.message}</p>`;
+        answer.innerHTML = paragraphs(notes, "fb-note") + paragraphs([error.message], "fb-impossible");
         picture.replaceChildren();
       }
     };
@@ -327,11 +367,19 @@
       update();
     };
     box.addEventListener("input", keep);
+    // A phone's number pad has no % key, so the choice between two readings is a pair of buttons.
+    answer.addEventListener("click", ({ target }) => {
+      const input = inputs.find(({ name }) => name === target.dataset.field);
+      if (!input) return;
+      input.value = target.textContent;
+      input.focus();
+      keep();
+    });
     box.addEventListener("keydown", ({ key, target }) => {
       const [step, field] = [{ ArrowUp: 1, ArrowDown: -1 }[key], fields[target.name]];
-      const moved = field && tidy(parse(target.value, field) + step);
+      const moved = field && tidy(readings(target.value, field)[0] + step);
       if (moved >= field?.min && moved <= field.max) {
-        target.value = moved;
+        target.value = field.per === 1 ? moved : `${moved}%`;
         keep();
       }
     });
