@@ -1,7 +1,7 @@
 # %% [markdown]
 # # Is the new prompt or model worse?
 #
-# Set each test against itself, before and after. The data is real: the
+# Compare each test with itself, before and after a change. The data is real: the
 # [CRUXEval](https://github.com/crux-eval/crux-eval.github.io) authors had models predict the output of 800 short
 # functions, ten times each.
 
@@ -12,7 +12,6 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 
 # %%
 import numpy as np
-import pandas as pd
 
 import flakebook as fb
 from flakebook.analysis import timeline
@@ -25,7 +24,8 @@ show.briefly()
 # %% [markdown]
 # ## One change of prompt
 #
-# The change asks GPT-4 to reason before it answers. Count each problem's passes on each side.
+# The change asks GPT-4 to reason before it answers. Count each problem's passes with the `old` prompt and the `new`,
+# and take the overall pass rates.
 
 # %%
 OLD, NEW = "gpt-4-0613", "gpt-4-0613+cot"
@@ -35,18 +35,22 @@ means = passes.mean() / 10
 means
 
 # %% [markdown]
-# The mean rose, but not every problem did. These went from ten passes to none.
+# The pass rate rose, but not for every problem. This many went from ten passes to none.
 
 # %%
 lost = len(passes.query("old == 10 and new == 0"))
 lost
+
+# %% [markdown]
+# The figure places each problem by its passes before and after. A larger dot stands for more problems.
 
 # %%
 moved = figures.before_and_after(passes)
 moved
 
 # %% [markdown]
-# Pair the sides: take each problem's own change, and average those.
+# Take each problem's own change in pass rate. Here is the average change, and the number of problems that passed less
+# often.
 
 # %%
 change = (passes.new - passes.old) / 10
@@ -54,7 +58,8 @@ fell = (change < 0).sum()
 change.mean(), fell
 
 # %% [markdown]
-# `fb.diff` does that pairing, and asks how much of it chance could explain.
+# `fb.diff` does the same, and asks how much of the change chance could explain. It gives a verdict, the average
+# change, and the two ends of its 95% interval.
 
 # %%
 cruxeval = fb.History(trials.assign(run=trials.model))
@@ -62,7 +67,7 @@ result = fb.diff(cruxeval.where(model=OLD), cruxeval.where(model=NEW))
 result.verdict, result.difference, result.low, result.high
 
 # %% [markdown]
-# It names only the problems that changed by more than luck.
+# Some problems always move by luck, so it names only those that changed by more than that. This counts them.
 
 # %%
 named = result.tests.change.value_counts()
@@ -78,33 +83,41 @@ print(comment)
 # %% [markdown]
 # ## How many trials
 #
-# Decide beforehand. `FLIPS` is how often two trials of one test disagree; change it to suit your suite.
+# Decide the number of trials before you start. It depends on the number of tests, on the drop that you want to
+# detect, in percentage points, and on `FLIPS`: how often two trials of one test disagree. This is how many trials
+# each test needs on each side.
 
 # %%
-FLIPS = 0.05
-sizes = pd.DataFrame({"tests": [20, 100, 500]})
-for name, drop in {"ten": 0.10, "five": 0.05, "two": 0.02}.items():
-    sizes[name] = [paired.trials_needed(tests=n, drop=drop, flips=FLIPS) for n in sizes.tests]
-sizes
+TESTS, POINTS, FLIPS = 100, 5, 0.05
+needed = paired.trials_needed(tests=TESTS, drop=POINTS / 100, flips=FLIPS)
+needed
 
 # %% [markdown]
-# Check one of those on the real problems. Two trials disagree twice as often as their variance.
+# To measure how often your own trials disagree, run the unchanged suite a few times for each side, and read `flips`
+# from the result of `fb.diff`. This is the value for the two prompts above.
 
 # %%
-TESTS, POINTS = 100, 5
+result.flips
+
+# %% [markdown]
+# Now check the calculation on the real problems, with the new prompt alone. For passes and failures, the chance that
+# two trials disagree is twice their variance. Here is that chance, and the trials that it calls for.
+
+# %%
 grid = trials.query("model == @NEW").pivot(index="test", columns="trial", values="passed").to_numpy()
-flips = 2 * grid.var(axis=1, ddof=1).mean()
-needed = paired.trials_needed(tests=TESTS, drop=POINTS / 100, flips=flips)
-flips, needed
+real_flips = 2 * grid.var(axis=1, ddof=1).mean()
+each_side = paired.trials_needed(tests=TESTS, drop=POINTS / 100, flips=real_flips)
+real_flips, each_side
 
 # %% [markdown]
-# Deal the trials to two sides, spoil some of one side's passes, and see whether the interval shows it.
+# Split each problem's trials between two sides, and simulate the drop by turning some of one side's passes into
+# failures. The comparison should detect that drop at least four times in five.
 
 
 # %%
 def found_once() -> bool:
     suite = rng.permuted(rng.choice(grid, TESTS, replace=False), axis=1)
-    before, after = suite[:, :needed], suite[:, needed : 2 * needed]
+    before, after = suite[:, :each_side], suite[:, each_side : 2 * each_side]
     after = after & (rng.random(after.shape) > POINTS / 100 / suite.mean())
     return paired.interval(list(zip(before * 1.0, after * 1.0, strict=True)))[1] < 0
 
@@ -128,7 +141,8 @@ first = history.attempts.query("attempt == 1 and outcome in ['passed', 'failed']
 (first.outcome == "passed").groupby(first.model).mean().tail(10)
 
 # %% [markdown]
-# `last_swap` finds the job on main that last gave up one model for another, if any did.
+# `last_swap` finds the latest change of model on main, if there was one. It gives the job, the old model and the new
+# one.
 
 # %%
 swap = timeline.last_swap(history)

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # Is it the answer or the judge?
 #
-# A judged test flips when the answer changes, and when the judge changes its mind. This splits the two, shows what
-# asking again cannot cure, and corrects a pass rate for the judge's mistakes.
+# A judged test can change its result because the answer changed, or because the judge changed its mind. This notebook
+# measures each cause, shows what asking again cannot fix, and corrects a pass rate for the judge's mistakes.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -13,6 +13,7 @@ history = fb.choose(None)  # for your own history: fb.choose("reports/")
 import numpy as np
 import pandas as pd
 
+import flakebook as fb
 from flakebook.analysis import judges
 from flakebook.arithmetic import judging, rates
 from flakebook.datasets import labelled, real
@@ -21,33 +22,35 @@ from flakebook.display import figures, gaps, show
 show.briefly()
 
 # %% [markdown]
-# ## Whose noise is it?
+# ## Which one varies?
 #
-# A small recorded model graded each of its own answers ten times, from 1 to 5. Take 3 or more as a pass.
+# A small recorded model graded each of its own answers ten times, from 1 to 5. Take 3 or more as a pass. Each row is
+# an answer and each column is a verdict on it, with 1 for a pass and 0 for a failure.
 
 # %%
 grades = labelled.grades([answer["replies"] for answer in labelled.judge()["answers"]])
 verdicts = (grades >= 3).astype(float).where(grades.notna())
-answers = len(verdicts)
 verdicts.head()
 
 # %% [markdown]
-# Two verdicts on one answer can differ only because of the judge. Two draws disagree twice as often as their
-# variance.
+# Two verdicts on one answer can differ only because of the judge. The chance that they do is twice the variance of a
+# row.
 
 # %%
 same_answer = 2 * verdicts.var(axis=1).mean()
 same_answer
 
 # %% [markdown]
-# `judging.noise` sets that beside verdicts on two different answers. The ratio is the judge's share of the flips.
+# `judging.noise` gives that chance, then the chance that verdicts on two different answers disagree, and then the
+# first as a share of the second. That is the judge's share of the flakiness.
 
 # %%
 noise = judging.noise([row.dropna() for _, row in verdicts.iterrows()])
 noise.same_answer, noise.two_answers, noise.judge_share
 
 # %% [markdown]
-# That share says how many verdicts to ask for on each answer. It depends on what a verdict costs, in answers.
+# The judge's `share` decides how many verdicts to ask for on each answer. `same` is the best number if a verdict
+# costs as much as an answer, and `cheap` is the best if it costs a tenth as much.
 
 # %%
 times = pd.DataFrame({"share": [0.1, 0.5, 0.9]})
@@ -56,10 +59,11 @@ times["cheap"] = [judging.best_times(judge_share=share, judge_cost=0.1) for shar
 times
 
 # %% [markdown]
-# ## What order and voting cure
+# ## What asking again cannot fix
 #
 # The [LLMBar](https://github.com/princeton-nlp/LLMBar) authors labelled the better of two outputs in 419 pairs, and
-# had six models choose, in both orders. No verdict is not a right one.
+# had six models choose, with the outputs in each order. This counts the pairs on which a judge `changes` its choice
+# with the order, is `right` both times, and is `wrong` both times. Giving no verdict counts as a wrong choice.
 
 # %%
 ORDERS = ["choice_original", "choice_swapped"]
@@ -80,7 +84,8 @@ order = figures.judges(counts / pairs)
 order
 
 # %% [markdown]
-# Now vote. A right verdict adds one to a pair's lead, and a wrong one takes one away.
+# Would a majority do better? Score each verdict 1 if it is right and -1 if it is wrong, so that the sum for a pair
+# says which way its vote went.
 
 # %%
 ballots = (
@@ -88,6 +93,10 @@ ballots = (
 )
 ballots["lead"] = np.where(ballots.choice == ballots.gold, 1, -1)
 ballots.lead.value_counts()
+
+# %% [markdown]
+# For each group of voters, count the pairs on which the majority is `right`, `tied` or `wrong`. More prompts hardly
+# help, and the weaker judges outvote the best one.
 
 # %%
 VOTERS = {
@@ -105,8 +114,8 @@ votes
 # %% [markdown]
 # ## Correct the pass rate
 #
-# Take output 1 as the answer under test: it is good if it is labelled the better, and passes if the judge chooses it.
-# This is how often each judge passes a good answer, and a bad one.
+# Take the first output of each pair as the answer under test. It is good if it is labelled the better one, and it
+# passes if the judge chooses it. This is how often each judge passes a `good` answer, and a `bad` one.
 
 # %%
 passes = (choices.choice_original == 1).groupby([choices.judge, choices.gold]).mean().unstack()
@@ -115,7 +124,8 @@ passes
 
 # %% [markdown]
 # Say that you label 30 good answers and 30 bad ones, and GPT-4 then judges 200 more, of which 90% are good. On
-# average, you would count these.
+# average, it would pass this many of the 200, reject this many of your good answers, and accept this many of your bad
+# ones.
 
 # %%
 TRUE_RATE, LABELS, JUDGED = 0.9, 30, 200
@@ -125,7 +135,7 @@ rejected, accepted = round(LABELS * (1 - on_good)), round(LABELS * on_bad)
 passed, rejected, accepted
 
 # %% [markdown]
-# Take the bad answers that slip through off the judged rate, and scale up for the good ones that are lost.
+# Correct the judged pass rate for both mistakes. Here it is before and after.
 
 # %%
 seen = passed / JUDGED
@@ -133,7 +143,7 @@ by_hand = (seen - accepted / LABELS) / (1 - rejected / LABELS - accepted / LABEL
 seen, by_hand
 
 # %% [markdown]
-# `judging.corrected` adds an interval.
+# `judging.corrected` gives that `rate` with a 95% interval, from `low` to `high`.
 
 # %%
 SIZES = {"judged": JUDGED, "good": LABELS, "bad": LABELS}
@@ -141,7 +151,9 @@ corrected = judging.corrected(passed=passed, good_rejected=rejected, bad_accepte
 corrected._asdict()
 
 # %% [markdown]
-# Does that interval hold the truth 95% of the time? Repeat the whole study, with an ordinary interval beside it.
+# Does that interval contain the true rate 95% of the time? Simulate the whole study 1,000 times, for a `judge` and a
+# true pass rate (`truth`). `held` is how often the corrected interval contains the truth, and `width` is its width in
+# percentage points. `raw` is how often an uncorrected interval contains it.
 
 
 # %%
@@ -169,13 +181,22 @@ coverage
 gaps.check(history, "judges")
 
 # %% [markdown]
-# The `judge` recipe keeps each verdict apart from the test's own rows.
+# The `judge` fixture records each verdict as a row whose test name ends in `[judge: 1]`. If this history has no such
+# rows, use the small recorded model's real verdicts instead, with one answer in each `run`. `trial` numbers the
+# verdicts on that answer, and `outcome` is what the judge said.
 
 # %%
-history.judgements[["run", "test", "trial", "outcome"]].head()
+recorded = labelled.grades([answer["replies"] for answer in labelled.judge()["answers"]])
+rows = recorded.rename_axis("run").reset_index().melt("run", value_name="grade").dropna()
+rows = rows.assign(test="recorded_model[judge: 1]", trial=rows.groupby("run").cumcount() + 1)
+rows = rows.assign(run=rows.run.astype(str), outcome=np.where(rows.grade >= 3, "passed", "failed"))
+graded = history if len(history.judgements) else fb.History(rows[["run", "test", "trial", "outcome"]])
+graded.judgements[["run", "test", "trial", "outcome"]].head()
 
 # %% [markdown]
-# For each test: how often two verdicts disagree, the judge's share of that, and how many `times` to ask it.
+# For each `test` and the name of its `judge`, if it has one, `two_answers` is how often verdicts on two different
+# answers disagree. `judge_share` is the part of that which the judge causes, and `times` is how many verdicts to ask
+# for on each answer.
 
 # %%
-judges.per_test(history)[["test", "judge", "two_answers", "judge_share", "times"]].head(10)
+judges.per_test(graded)[["test", "judge", "two_answers", "judge_share", "times"]].head(10)

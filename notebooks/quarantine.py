@@ -31,7 +31,8 @@ luck = (1 - UNFIXED) ** FEW
 luck
 
 # %% [markdown]
-# To show that it fails less often than `GOAL`, it needs a streak that luck gives only one time in twenty.
+# To show that it fails less often than `GOAL`, it needs a streak that luck gives only one time in twenty. Here is the
+# length of that streak, and the chance of getting it by luck.
 
 # %%
 GOAL = 0.05
@@ -41,8 +42,8 @@ planned, (1 - GOAL) ** planned
 # %% [markdown]
 # ## Waiting for a streak
 #
-# That allows one try. Someone who watches gets a new try after every failure. Simulate a year of nightly runs, many
-# times, and look for such a streak anywhere.
+# That allows one try. Someone who watches the test gets a new try after every failure. Simulate a year of nightly
+# runs 2,000 times, and find the share of years that have such a streak anywhere.
 
 # %%
 WAIT = 365
@@ -65,8 +66,9 @@ waiting = figures.lucky_streaks(lucky, streak=planned)
 waiting
 
 # %% [markdown]
-# The remedy is to share the risk among the tries: half to the first, a sixth to the second, a twelfth to the third,
-# and so on. Those never add up to more than the whole. Here is the streak needed after 0, 1 and 10 failures.
+# The remedy is to divide the 5% risk among the tries: half of it for the first try, a sixth for the second, a twelfth
+# for the third, and so on. However many tries there are, those parts never add up to more than 5%. Here is the streak
+# needed after 0, 1 and 10 failures.
 
 # %%
 tries = pd.Series([1, 2, 11], index=[0, 1, 10])
@@ -86,8 +88,8 @@ clean_runs.needed_watching(fail_rate=GOAL, failures=watching.index)
 gaps.check(history, "runs", "failures")
 
 # %% [markdown]
-# A red build goes only when every test that blocked it is in quarantine. So count the builds that one test blocked
-# alone.
+# A red build turns green only when every test that failed it is in quarantine. So count, for each test, the builds
+# that it alone turned red.
 
 # %%
 failures = history.attempts.query("blocking and outcome in ['failed', 'error']")
@@ -96,19 +98,24 @@ alone = blocked.drop_duplicates("run", keep=False).test.value_counts()
 alone.head()
 
 # %% [markdown]
-# `candidates` takes only steady flakes, and credits each with the builds that turn green once it joins those above
-# it. `lost` counts those that had caught a branch which really broke the test.
+# `candidates` takes only tests whose failure rate is steady. For each test (`label`), `fail_rate` is how often a
+# first attempt fails, and `red_runs` counts the builds that it failed. `removed` counts the builds that turn green
+# once it and the tests above it are in quarantine. `lost` counts those that should have stayed red, because a branch
+# had really broken one of these tests.
 
 # %%
 entering = quarantining.candidates(history, reds_per_100_runs=1, cap=10)
 entering[["label", "fail_rate", "red_runs", "removed", "lost"]]
+
+# %% [markdown]
+# Here are the builds that would turn green, and all the red builds.
 
 # %%
 removed, red = entering.removed.sum(), builds.red_count(history)
 removed, red
 
 # %% [markdown]
-# These are broken or have got worse. They are reporting a regression, which quarantine would hide.
+# Keep these tests out. They are broken or have got worse, and quarantine would hide that regression.
 
 # %%
 regressions = quarantining.regressions(history).label
@@ -121,8 +128,9 @@ regressions.head(10)
 gaps.check(history, "soft")
 
 # %% [markdown]
-# This counts quarantined runs on main since each test last changed. A test has `earned` release when its clean
-# `streak` is as long as `needed`.
+# For each quarantined test, this counts its `runs` and `failures` on main since its failure rate last changed.
+# `streak` is its latest number of clean runs in a row. It has `earned` release when that streak is as long as
+# `needed`.
 
 # %%
 leaving = quarantining.releases(history, fail_rate=0.05)

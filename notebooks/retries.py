@@ -1,7 +1,8 @@
 # %% [markdown]
 # # How many retries
 #
-# What a retry buys, what it hides and what it costs: first in general, then for each test in a CI history.
+# How many red builds a retry prevents, and how many regressions it hides: first in general, then for each test in a
+# CI history.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -53,14 +54,17 @@ calls = sum(NOISE**before for before in range(ATTEMPTS))
 calls
 
 # %% [markdown]
-# `retries` has each of these. Here are the calls once the test has regressed.
+# `attempts_needed` finds the fewest attempts with which at most `ALLOWED` of builds are red.
 
 # %%
-regressed_calls = retries.calls(fail_rate=REGRESSED, attempts=ATTEMPTS)
-regressed_calls
+ALLOWED = 0.005
+fewest = retries.attempts_needed(fail_rate=NOISE, target=ALLOWED)
+fewest
 
 # %% [markdown]
-# Each row below allows more attempts. `red` is what you buy, and `hidden` is the price.
+# Each row below allows more `attempts`. For the healthy test, `red` is the share of builds that fail, and `calls` is
+# the average number of model calls. For the regressed test, `hidden` is the share of builds that pass, and `wait` is
+# the average number of builds until one is red.
 
 # %%
 trade = pd.DataFrame({"attempts": [1, 2, 3, 4, 5, 8]})
@@ -85,17 +89,16 @@ still_green = retries.hidden(fail_rate=AWFUL, attempts=MANY)
 still_green
 
 # %% [markdown]
-# The bill comes in an outage, because the SDK retries inside each of your attempts. OpenAI's and Anthropic's both
-# make three tries unless told otherwise.
+# Retries are expensive in an outage, because the SDK retries inside each of your attempts. OpenAI's and Anthropic's
+# both make three tries unless told otherwise, so each test sends this many requests.
 
 # %%
-SDK_TRIES, TESTS = 3, 30
+SDK_TRIES = 3
 requests = ATTEMPTS * SDK_TRIES
-suite_requests = requests * TESTS
-requests, suite_requests
+requests
 
 # %% [markdown]
-# ## A suite's pooled rate
+# ## Why not use the suite's average rate?
 #
 # These counts are real: how many tests passed 0, 1, 2, ... of their trials in
 # [tau-bench](https://github.com/sierra-research/tau-bench) (airline tasks) and in [HolmesGPT's
@@ -119,33 +122,32 @@ observed = np.average(all_three_fail, weights=sonnet)
 observed
 
 # %% [markdown]
-# `suite_red` does that for any number of attempts. If tests were all alike, column 3 would be the cube of column 1.
+# `suite_red` does that for each suite. `observed` is how often three trials all failed. `pooled formula` is what the
+# suite's average failure rate predicts, which is that rate cubed.
 
 # %%
 fail = pd.DataFrame(
-    {n: {name: retries.suite_red(suites[name], attempts=n) for name in suites} for n in (1, 2, 3)}
+    {n: {name: retries.suite_red(suites[name], attempts=n) for name in suites} for n in (1, 3)}
 )
 three = pd.DataFrame({"pooled formula": fail[1] ** 3, "observed": fail[3]})
+three
+
+# %%
+figures.pooled_against_observed(three)
+
+# %% [markdown]
+# The average is far too hopeful, because a failure usually comes from a hard test, and its retry is that same test.
+# Here are the smallest and the largest ratio of observed to predicted.
+
+# %%
 gap = (three["observed"] / three["pooled formula"]).agg(["min", "max"])
 gap
 
-# %%
-pooled = figures.pooled_against_observed(three)
-pooled
-
 # %% [markdown]
-# The reason is that a failure usually comes from a hard test, and so does its retry.
-
-# %%
-once, twice, _ = fail.loc["HolmesGPT, Sonnet 4.5"]
-any_passes, retry_passes, sonnet_tests = 1 - once, 1 - twice / once, sonnet.sum()
-any_passes, retry_passes
-
-# %% [markdown]
-# ## Real failures are sticky
+# ## Real failure rates move
 #
-# gptme and watsonx are real nightly histories. Take each test's rate over 60 runs, and ask whether its 95% interval
-# holds the rate of the next 30.
+# gptme and watsonx are real nightly histories. Take each test's failure rate over 60 runs. The column `interval` says
+# how often its 95% interval contained the rate of the next 30 runs.
 
 
 # %%
@@ -166,7 +168,8 @@ held = pd.DataFrame({"interval": {name: holds(first_attempts(real[name])) for na
 held
 
 # %% [markdown]
-# Is that only the luck of 30 runs? Shuffling each job's runs takes the stickiness away, and nothing else.
+# Some of those misses are only the luck of 30 runs. To see how many, put each job's runs in a random order, which
+# removes the good and bad months. The column `shuffled` is the same check on that order.
 
 
 # %%
@@ -182,7 +185,8 @@ held["shuffled"] = [holds(shuffled(first_attempts(real[name]))) for name in real
 held
 
 # %% [markdown]
-# So `fb.rank` also gives a wider range, `next_low` to `next_high`. It aims to hold four times in five.
+# The real order does worse, so flakebook plans with a wider range, which aims to be right four times in five. `range`
+# is how often it was right, and `width` is its typical width, as a share of runs.
 
 # %%
 AIM = drift.COVERAGE
@@ -192,7 +196,8 @@ held["width"] = [(each.next_high - each.next_low).median() for each in checked]
 held
 
 # %% [markdown]
-# Supabase's nightly evals try a failed task once more, so there we can see whether a real retry is a fresh draw.
+# Supabase's nightly evals try a failed task once more, so we can check the formula on real retries. This counts the
+# retries that failed again (`True`) and those that passed.
 
 # %%
 supabase = fb.sample("supabase")
@@ -201,20 +206,14 @@ tried = retrying.first_retries(supabase).astype({"test": str, "job": str}).merge
 tried.failed_again.value_counts()
 
 # %% [markdown]
-# If it is, it fails as often as that test's other first attempts do. The suite's pooled rate predicts far fewer.
+# Out of all the `retries`, `failed_again` is how many failed. `by_test` is how many each test's own failure rate
+# predicts, and `by_suite` is how many the suite's average predicts.
 
 # %%
 tried["by_test"] = (tried.failures - 1) / (tried.trials - 1)
 tried["by_suite"] = own.failures.sum() / own.trials.sum()
 every_retry = tried.assign(retries=1)[["retries", "failed_again", "by_test", "by_suite"]].sum()
 every_retry
-
-# %% [markdown]
-# One test never passed, so leave it out.
-
-# %%
-flaky_retries = tried.query("fail_rate < 1").assign(retries=1)[["retries", "failed_again", "by_test"]].sum()
-flaky_retries
 
 # %% [markdown] tags=["yours"]
 # ## How many attempts each of your tests needs
@@ -223,7 +222,7 @@ flaky_retries
 gaps.check(history, "runs", "failures", "retries")
 
 # %% [markdown]
-# A retry runs only after a failure, so count first attempts alone.
+# A retry runs only after a failure, so count first attempts alone. These tests fail most often.
 
 # %%
 first = history.attempts.query("attempt == 1 and outcome in ['passed', 'failed', 'error']")
@@ -231,7 +230,7 @@ rate = (first.outcome != "passed").groupby(first.test).mean()
 rate.nlargest(5)
 
 # %% [markdown]
-# To bring `rate ** n` down to a target, take logarithms.
+# Logarithms give the number of attempts, `n`, that brings `rate ** n` down to `TARGET`.
 
 # %%
 TARGET, MOST = 0.005, 5
@@ -240,19 +239,21 @@ enough = np.ceil(np.log(TARGET) / np.log(flaky))
 enough.nlargest(5)
 
 # %% [markdown]
-# That counts outages against a test, and takes its rate as fixed. `attempts_per_test` does neither, and leaves a
-# count empty if it would be over `MOST`. A test that has got worse needs its cause found, so it is left out.
+# That counts outages against a test, and assumes that its rate stays the same. `attempts_per_test` does neither. For
+# each test (`label`), `fail_rate` is how often a first attempt fails, and `attempts` is the count to use. `next_high`
+# is the top of the rate's likely range in the next 30 runs, and `attempts_high` is the count for that rate. A count
+# is empty if it would be over `MOST`. Tests that have got worse are left out.
 
 # %%
 needed = attempts.attempts_per_test(history, target=TARGET, most=MOST).query(
     "status == 'flaky' and shift_run.isna()"
 )
-needed[["label", "fail_rate", "attempts", "attempts_high"]].head(10)
+needed[["label", "fail_rate", "attempts", "next_high", "attempts_high"]].head(10)
 
 # %% [markdown]
-# ### Are the retries independent?
+# ### Does a retry get a new answer?
 #
-# If a retry is a fresh draw, second attempts fail about as often as first ones.
+# If it does, a test's `second` attempts fail about as often as its `first` ones.
 
 # %%
 second = history.attempts.query("attempt == 2 and outcome in ['passed', 'failed', 'error']")
@@ -260,8 +261,9 @@ again = (second.outcome != "passed").groupby(second.test).mean()
 pd.DataFrame({"first": rate, "second": again}).dropna().head()
 
 # %% [markdown]
-# `independence` leaves out incidents, and calls a test `sticky` if its retries surely fail more. Look there for a
-# cached reply, a fixed seed or leftover state.
+# `independence` leaves out provider incidents. `retried` counts a test's retries, and `retry_rate` is how often they
+# failed. `sticky` is true if that is clearly more than `fail_rate`. For such a test, look for a cached reply, a fixed
+# seed or leftover state.
 
 # %%
 retried = (
@@ -273,13 +275,3 @@ retried[["label", "fail_rate", "retry_rate", "retried", "sticky"]]
 # %%
 independence = figures.retries_beside_first_attempts(retried)
 independence
-
-# %% [markdown]
-# An outage makes every test's retries fail together.
-
-# %%
-all_retries = retrying.first_retries(history).query("not branch_broke")
-outages = all_retries.failed_again.groupby(
-    all_retries.in_incident.map({True: "during", False: "outside"})
-).mean()
-outages

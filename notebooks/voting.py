@@ -14,7 +14,7 @@ from math import comb
 import numpy as np
 import pandas as pd
 
-from flakebook.advice import plan, votes
+from flakebook.advice import votes
 from flakebook.arithmetic import voting
 from flakebook.display import figures, gaps, show
 
@@ -47,18 +47,21 @@ alarm, miss
 voting.pass_chance(k=3, n=5, pass_rate=BROKEN)
 
 # %% [markdown]
-# Asking for more of the same five draws only swaps one error for the other.
+# Requiring more passes, `k`, of the same five draws only swaps one error for the other. `alarm` is how often the
+# healthy test fails the vote, and `miss` is how often the broken test passes it.
 
 # %%
 five = pd.DataFrame({"k": range(1, 6)})
 five["alarm"] = [1 - wins(k, 5, HEALTHY) for k in five.k]
 five["miss"] = [wins(k, 5, BROKEN) for k in five.k]
+all_five = five.alarm.iloc[-1]
 five
 
 # %% [markdown]
 # ## The smallest vote that does the job
 #
-# State how often each error may happen. Then try every vote, smallest first, until one keeps both.
+# State how often each error may happen. Then try every vote, smallest first, until one meets both limits. The result
+# is the passes needed, and the draws.
 
 # %%
 FALSE_ALARM, MISS = 0.01, 0.05
@@ -69,8 +72,8 @@ smallest = next(
 smallest
 
 # %% [markdown]
-# `design` finds it too, with its exact error rates. Its calls are fewer than `n`, since a vote stops once it is
-# settled.
+# `design` finds it too, with its exact `false_alarm` and `miss` rates. `healthy_calls` and `broken_calls` are the
+# average calls for each test. They are fewer than `n`, since a vote stops once its result cannot change.
 
 # %%
 wanted = {"healthy_pass": HEALTHY, "broken_pass": BROKEN, "false_alarm": FALSE_ALARM, "miss": MISS}
@@ -78,7 +81,7 @@ vote = voting.design(**wanted)
 pd.Series(vars(vote))
 
 # %% [markdown]
-# More draws make the curve steeper, until its rise fits between the two rates.
+# With more draws, the chance of a green build rises more steeply between the broken rate and the healthy one.
 
 # %%
 pass_rates = np.linspace(0, 1, 201)
@@ -87,31 +90,40 @@ curve = figures.green_by_vote(green, healthy=HEALTHY, broken=BROKEN)
 curve
 
 # %% [markdown]
-# ## A sequential gate
+# ## A sequential gate, which stops early
 #
-# A gate looks after every draw, and stops when the evidence is strong enough either way. `None` means "draw again".
+# A sequential gate checks the results after every draw, and stops when they are clear. This is what it decides after
+# 0 to 6 passes with no failure. `None` means "draw again".
 
 # %%
 gate = voting.sequential(**wanted)
 [gate.decide(passes=passes, failures=0) for passes in range(7)]
 
 # %% [markdown]
-# With no failure, it stops at the first `pass` above. Here is every other path.
+# The figure shows every count of passes and failures that it can reach. At a grey dot, it draws again.
 
 # %%
 streak = gate.table()[0][1]
-walk = figures.gate_grid(gate)
-walk
+figures.gate_grid(gate)
 
 # %% [markdown]
-# It keeps the same error rates for far fewer calls. Wald's bound is the least that any such rule could average.
+# This is the same rule as a list, to paste into your tests as `RULE`. It has a pair for each number of failures so
+# far, from none. With fewer passes than the pair's first number the test fails, and at the second it passes.
+
+# %%
+print("RULE =", gate.table())
+
+# %% [markdown]
+# It meets the same two limits as the vote, with fewer calls on the healthy test. Wald's bound is the lowest average
+# that any rule could reach.
 
 # %%
 bound = voting.wald_bound(**wanted)
 pd.Series({"vote": vote.healthy_calls, "gate": gate.healthy_calls, "Wald's bound": bound})
 
 # %% [markdown]
-# The smaller the drop that must be caught, the more either rule costs.
+# A smaller drop costs more to catch. Each row is a broken pass rate, with the vote that it needs, `k` of `n`.
+# `healthy_calls` is that vote's average calls, and `gate` is the sequential gate's.
 
 # %%
 drops = [rate for rate in (0.3, 0.5, 0.6, 0.7, 0.8) if rate < HEALTHY - 0.05]
@@ -122,8 +134,9 @@ sizes[["k", "n", "healthy_calls", "gate"]]
 # %% [markdown]
 # ## Voting only after a failure
 #
-# A first pass ends the test, and a first failure starts a vote of 4 in 5 on fresh draws. So a broken test gets
-# through whenever its first draw happens to pass.
+# A first pass ends the test, and a first failure starts a vote of 4 in 5 on new draws. So a broken test gets through
+# whenever its first draw happens to pass. Here is how often it gets through, and the average number of builds until
+# one is red.
 
 # %%
 cheap_miss = BROKEN + (1 - BROKEN) * wins(4, 5, BROKEN)
@@ -131,7 +144,8 @@ cheap_wait = 1 / (1 - cheap_miss)
 cheap_miss, cheap_wait
 
 # %% [markdown]
-# Set that beside the other rules.
+# Now compare all the rules. `alarm` and `miss` are as above, and `calls` is the average number of calls on the
+# healthy test.
 
 
 # %%
@@ -150,31 +164,23 @@ patterns = pd.DataFrame(rules, index=["alarm", "miss", "calls"]).T
 patterns
 
 # %% [markdown]
-# ## The bill, and the limits
+# ## The limits of a vote
 #
-# Multiply by the tests and the builds in a day.
+# False alarms add up. With this many tests, this share of healthy builds is red.
 
 # %%
-TESTS, BUILDS = 30, 40
-daily = (
-    TESTS * BUILDS * pd.Series({"single": 1, "vote": vote.healthy_calls, "gate": gate.healthy_calls})
-).round(-2)
-daily
-
-# %% [markdown]
-# False alarms add up over the tests, too.
-
-# %%
+TESTS = 30
 any_alarm = 1 - (1 - vote.false_alarm) ** TESTS
 any_alarm
 
 # %% [markdown]
-# Between the two rates there is no promise. Here the test has slipped half way, or only a little.
+# A test whose pass rate is half way between healthy and broken is still flaky. Here is that rate, and how often the
+# test wins its vote.
 
 # %%
-middle, lower = (HEALTHY + BROKEN) / 2, HEALTHY - 0.05
-middle_green, lower_red = wins(vote.k, vote.n, middle), 1 - wins(vote.k, vote.n, lower)
-middle_green, lower_red
+middle = (HEALTHY + BROKEN) / 2
+middle_green = wins(vote.k, vote.n, middle)
+middle, middle_green
 
 # %% [markdown] tags=["yours"]
 # ## A vote for each of your flaky tests
@@ -191,7 +197,7 @@ passes = (first.outcome == "passed").groupby(first.test).mean()
 passes.nsmallest(5)
 
 # %% [markdown]
-# Design a vote for some of those that could have one.
+# Design a vote for the five least reliable tests among those that pass over 80% of the time.
 
 # %%
 TARGETS = {"broken_pass": 0.5, "false_alarm": 0.01, "miss": 0.05}
@@ -202,22 +208,22 @@ sized = {
 {test: f"{found.k} of {found.n}" for test, found in sized.items()}
 
 # %% [markdown]
-# A measured rate may be lucky, so `votes_per_test` sizes each vote for the top of the failure rate's range. Where no
-# vote of up to 40 draws will do, `obstacle` says why.
+# A measured rate may have been lucky, so `votes_per_test` sizes each vote for the highest failure rate that is likely.
+# For each test (`label`), `fail_rate` is how often a first attempt fails. The vote is `k` passes in `n` draws, and
+# makes `calls` calls on average. The HTML report suggests smaller votes, because it allows more misses.
 
 # %%
 advice = votes.votes_per_test(history, **TARGETS, most=40)
-advice[["label", "fail_rate", "k", "n", "obstacle"]].head(12)
+advice[advice.obstacle.isna()][["label", "fail_rate", "k", "n", "calls"]].head(12)
 
 # %% [markdown]
-# The report's plan allows more misses, since a regression faces the vote again in the next build. That is much
-# cheaper.
+# For the other flaky tests, no vote of up to 40 draws will do, and `obstacle` says why:
+#
+# - `too_flaky`: it already fails too often to tell from a broken test. Fix the prompt or the assertion.
+# - `too_few_runs`: its rate is not known well enough yet.
+# - `provider`: most of its failures are the provider's errors, so retry those.
+# - `sticky`: a failure tends to repeat. Look for a cached reply or a fixed seed.
+# - `worsened`: it has started to fail more often, and a vote would accept that regression.
 
 # %%
-cheaper = votes.votes_per_test(history, **plan.VOTE, most=40)[["label", "k", "n", "calls"]]
-affordable = advice[advice.obstacle.isna()].merge(cheaper, on="label", suffixes=("", "_cheap"))
-affordable[["label", "calls", "calls_cheap"]].head(12)
-
-# %%
-obstacles = advice.groupby("obstacle").label.agg(list)
-obstacles
+advice.dropna(subset="obstacle")[["label", "fail_rate", "obstacle"]].head(12)
