@@ -3,7 +3,9 @@
 import re
 
 import nbformat
+import notebook_runs
 import pytest
+import slow_work
 from support.command import flakebook
 
 from flakebook.display import notebooks
@@ -23,6 +25,43 @@ def test_written_notebooks_are_valid_and_edits_are_not_overwritten(tmp_path):
         assert flakebook("notebooks", tmp_path).returncode == 2
         assert (tmp_path / "voting.ipynb").read_text() == edit
     assert flakebook("notebooks", tmp_path, "--force").returncode == 0
+
+
+@pytest.fixture(scope="module")
+def download(tmp_path_factory):
+    """What the site serves for a small notebook of an earlier release, whose cells are not today's."""
+    root = tmp_path_factory.mktemp("site")
+    (root / "src").mkdir()
+    (root / "voting.py").write_text("# %%\n1 + 1\n")
+    notebook_runs.start([root / "voting.py"], root)
+    slow_work.finish()
+    return notebook_runs.executed("voting", root).read_text()
+
+
+def copies(download):
+    """The ways in which a reader comes by a notebook without the command, and without editing it."""
+    served, run_to_the_end = (nbformat.reads(download, as_version=4) for _ in range(2))
+    run_to_the_end.cells.append(nbformat.v4.new_code_cell(""))
+    unstamped = notebooks.read(notebooks.sources()["voting"])
+    unstamped.metadata = {}
+    return served, run_to_the_end, unstamped
+
+
+def test_a_downloaded_notebook_is_replaced(download, tmp_path):
+    for notebook in copies(download):
+        nbformat.write(notebook, tmp_path / "voting.ipynb")
+        done = flakebook("notebooks", ".", "--only", "voting", "--sample", "gptme", cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        assert "fb.sample('gptme')" in (tmp_path / "voting.ipynb").read_text()
+
+
+def test_a_downloaded_notebook_that_was_edited_is_kept(download, tmp_path):
+    for notebook in copies(download):
+        notebook.cells[-1].source += "# mine"
+        (tmp_path / "voting.ipynb").write_text(edited := nbformat.writes(notebook))
+        done = flakebook("notebooks", tmp_path)
+        assert done.returncode == 2 and "may hold your own edits" in done.stderr
+        assert [path.read_text() for path in tmp_path.iterdir()] == [edited]
 
 
 def test_one_step_points_them_at_a_history_and_runs_them(tmp_path):

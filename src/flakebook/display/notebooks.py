@@ -30,12 +30,16 @@ def sources() -> dict[str, Path]:
 
 
 def read(source: Path) -> NotebookNode:
-    """A jupytext source as a notebook, with a kernel named and the same cell ids every time."""
+    """A jupytext source as a notebook, with a kernel named and the same cell ids every time.
+
+    It carries a digest of its cells, so `write_all` can tell whether any copy was edited, even one from the site.
+    """
     notebook: NotebookNode = jupytext.read(source, fmt="py:percent")
     notebook.metadata = {"kernelspec": _KERNEL}
     for number, cell in enumerate(notebook.cells):
         cell.id = f"{source.stem}-{number}"
         cell.metadata.pop("lines_to_next_cell", None)
+    _stamp(notebook)
     return notebook
 
 
@@ -94,14 +98,16 @@ def write_all(
         folder / f"{name}.ipynb": read(path) for name, path in sources().items() if not only or name in only
     }
     for path, notebook in wanted.items():
-        if not overwrite and path.exists() and _changed(path):
-            raise InputError(
-                f"{path}: exists and differs; choose another folder, or pass --force to replace it"
-            )
+        as_shipped = _digest(notebook)
         for cell in notebook.cells:
             if history and "history" in cell.metadata.get("tags", []):
                 cell.source = f"import flakebook as fb\n\nhistory = {history}\nhistory"
-        notebook.metadata["flakebook"] = {"version": 1, "written": _digest(notebook)}
+        _stamp(notebook)
+        if not overwrite and path.exists() and _edited(path, {as_shipped, _digest(notebook)}):
+            raise InputError(
+                f"{path}: may hold your own edits, so nothing was written; "
+                "move it, choose another folder, or pass --force to replace it"
+            )
     folder.mkdir(parents=True, exist_ok=True)
     for path, notebook in wanted.items():
         nbformat.write(notebook, path)
@@ -122,13 +128,22 @@ def run_file(path: Path, on_cell: Callable[[float], None]) -> str | None:
 
 
 def _digest(notebook: NotebookNode) -> str:
-    return hashlib.sha256(json.dumps([cell.source for cell in notebook.cells]).encode()).hexdigest()
+    # Jupyter adds an empty cell when the last one is run, and that is no edit.
+    cells = [cell.source for cell in notebook.cells if cell.source.strip()]
+    return hashlib.sha256(json.dumps(cells).encode()).hexdigest()
 
 
-def _changed(path: Path) -> bool:
-    """Whether its cells are no longer as they were written. Running it is no change."""
+def _stamp(notebook: NotebookNode) -> None:
+    notebook.metadata["flakebook"] = {"version": 1, "written": _digest(notebook)}
+
+
+def _edited(path: Path, ours: set[str]) -> bool:
+    """Whether its cells match neither its own stamp nor a digest in `ours`. Running it is no edit.
+
+    `ours` is for a copy with no stamp: an earlier site gave none, and some editors drop it.
+    """
     try:
         notebook = nbformat.read(path, as_version=4)
-        return bool(notebook.metadata["flakebook"]["written"] != _digest(notebook))
+        return _digest(notebook) not in {*ours, notebook.metadata.get("flakebook", {}).get("written")}
     except (ValueError, KeyError, AttributeError, TypeError, nbformat.ValidationError):
         return True
