@@ -1,8 +1,8 @@
 # %% [markdown]
 # # An acceptable flake rate
 #
-# From tests' failure rates to red builds and back, a limit on a suite's failures, and what chance costs in a CI
-# history.
+# This notebook turns tests' failure rates into a share of red builds, and back. Then it tries a limit on the number of
+# failures in a run, and counts the builds that chance turned red in a CI history.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -22,7 +22,7 @@ show.briefly()
 # %% [markdown]
 # ## Small rates add up
 #
-# A build is green only if every test passes. Change the figures to suit your suite.
+# A build is green only if every test passes, so this share of builds is red. Change the figures to suit your suite.
 
 # %%
 TESTS, RATE = 200, 0.01
@@ -38,7 +38,8 @@ each = 1 - (1 - TARGET) ** (1 / TESTS)
 each
 
 # %% [markdown]
-# `budget.tolerance` does the same, and allows for retries.
+# `budget.tolerance` does the same, and allows for retries. For each number of `tests`, the other columns give the
+# flake rate that each test may have with `one`, `two` or `three` attempts.
 
 # %%
 tolerance = pd.DataFrame({"tests": [5, 20, 50, 200, 1000]})
@@ -47,7 +48,8 @@ for name, attempts in {"one": 1, "two": 2, "three": 3}.items():
 tolerance
 
 # %% [markdown]
-# `budget.red` takes a rate for each test. Here are twenty tests with three attempts each, in one job and then in two.
+# `budget.red` takes a rate for each test. Here is the share of red builds for twenty tests with three attempts
+# each, when one job runs them and when two jobs do.
 
 # %%
 REFUND = 0.1
@@ -58,7 +60,8 @@ twenty, twice
 # %% [markdown]
 # ## Count the failures of a whole suite
 #
-# This suite is invented: most of its evals are easy, and a few are hard. Call each once, and count the failures.
+# This suite is invented: most of its evals are easy, and a few are hard. Here are the number of evals, and the
+# number that fail in an average run.
 
 # %%
 healthy = np.repeat([0.01, 0.10, 0.40], [150, 40, 10])
@@ -66,7 +69,8 @@ evals, expected = len(healthy), healthy.sum()
 evals, expected
 
 # %% [markdown]
-# To get the chance of each count, add one eval at a time. It leaves the count as it was, or adds one.
+# To get the chance of each count, add one eval at a time. Each eval either leaves the count as it was or adds one.
+# These are the chances of 5 to 14 failures.
 
 # %%
 chances = np.array([1.0])
@@ -75,7 +79,8 @@ for rate in healthy:
 chances[5:15]
 
 # %% [markdown]
-# Allow just enough failures that a healthy run seldom has more.
+# Allow just enough failures that a healthy run seldom has more. Here are that limit, and the share of healthy runs
+# that exceed it.
 
 # %%
 FALSE_ALARM = 0.01
@@ -95,7 +100,7 @@ humps = figures.failure_counts(chances, budget.failure_counts(fail_rates=2 * hea
 humps
 
 # %% [markdown]
-# It is nearly blind to a few evals that are always wrong.
+# But the limit seldom notices when just a few evals break. `caught` is the share of runs that exceed it.
 
 # %%
 suites = {f"{n} of the easy evals always wrong": np.r_[np.ones(n), healthy[n:]] for n in (1, 5, 10)}
@@ -106,7 +111,8 @@ damage = pd.DataFrame(
 damage
 
 # %% [markdown]
-# And it assumes that evals fail independently. Let every rate double on some nights, with the same averages overall.
+# The limit also assumes that evals fail independently. Let every rate double on one night in ten, with the same
+# averages overall, and this share of healthy runs exceeds it.
 
 # %%
 BAD = 0.1
@@ -115,13 +121,13 @@ together = BAD * caught + (1 - BAD) * budget.alarm(fail_rates=calm, allowed=allo
 together
 
 # %% [markdown] tags=["yours"]
-# ## What chance costs you
+# ## How many of your builds go red by chance?
 
 # %%
 gaps.check(history, "runs", "failures")
 
 # %% [markdown]
-# A run is red if a blocking test's last attempt failed, or its verdict says so.
+# A run is red if a blocking test's last attempt failed, or its verdict says so. This share of your runs was red.
 
 # %%
 last = history.attempts.sort_values("attempt").drop_duplicates(["run", "job", "test", "trial"], keep="last")
@@ -130,7 +136,7 @@ red_runs = blocked.groupby(last.run).any()
 red_runs.mean()
 
 # %% [markdown]
-# The same in SQL:
+# Here is the same in SQL. It counts the `runs` and the `reds` among them, and divides to get the `red_rate`.
 
 # %%
 QUERY = """\
@@ -150,14 +156,17 @@ all_reds = history.sql(QUERY).iloc[0]
 all_reds
 
 # %% [markdown]
-# Those reds have many causes, and a budget covers only chance. `builds.outcomes` gives each build its cause.
+# Those reds have many causes, and a budget covers only chance. `builds.outcomes` says whether each build was
+# green, or was red by chance, in a provider incident, or because of a test that was broken or had worsened.
 
 # %%
 causes = builds.outcomes(history).cause.value_counts()
 causes
 
 # %% [markdown]
-# A build that was red anyway says nothing about chance, so leave those out. It is over budget if even `low` is.
+# A build that was red anyway says nothing about chance, so leave those out. Of the latest `runs` that remain, chance
+# turned `reds` red, which is a share of `rate`. Its 95% interval is from `low` to `high`, and you are clearly over
+# budget if even `low` is above the budget.
 
 # %%
 LAST = 200
@@ -165,7 +174,8 @@ spent = pd.Series(chance_reds.red_rate(chance_reds.judged(history, last=LAST)))
 spent
 
 # %% [markdown]
-# These tests spent it. `alone` counts the builds in which no other test flaked.
+# These tests caused those red builds. `label` names the test, `reds` counts the builds that it failed, and `alone`
+# counts those in which no other test flaked.
 
 # %%
 spenders = chance_reds.spenders(history, last=LAST)
@@ -174,7 +184,8 @@ spenders[["label", "reds", "alone"]].head(6)
 # %% [markdown]
 # ### Do the tests' rates predict the red builds?
 #
-# Each stretch of runs is predicted from earlier runs alone, which takes 40 runs or more. More reds than predicted
+# Each group of runs is predicted from earlier runs alone, which takes 40 runs or more. `predicted` is the share of red
+# builds that the formula expects, and `rate` is the share that was seen. More red builds than predicted
 # means that a test got worse. Fewer means that one was fixed, or that tests fail together.
 
 # %%
@@ -189,12 +200,16 @@ forecast
 # %% [markdown]
 # ### Does a suite run twice?
 #
-# Each job that repeats a test gives it another chance to fail the build. The legs of a matrix count too.
+# Each job that repeats a test gives it another chance to fail the build. The legs of a matrix count too. Each row names
+# a `job` and the job that it `repeats`, with the number of `runs` in which it did so and of `tests` that they share.
 
 # %%
 again = jobs.doubled(history)
 pairs = again.groupby(["job", "repeats"], as_index=False).agg(runs=("run", "size"), tests=("tests", "max"))
 pairs.nlargest(3, "runs")
+
+# %% [markdown]
+# Compare the share of builds that chance turned red when the tests ran `once` and when they were `repeated`.
 
 # %%
 judged = chance_reds.judged(history)

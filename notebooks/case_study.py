@@ -12,15 +12,16 @@ import numpy as np
 import pandas as pd
 
 import flakebook as fb
-from flakebook.arithmetic import budget, clean_runs, compare, rates, retries
+from flakebook.arithmetic import budget, clean_runs, compare, rates
 from flakebook.display import figures, show
 
 show.briefly()
 
 # %% [markdown]
-# ## The record
+# ## The five jobs
 #
-# Each cell is the attempt that passed. An empty one means that none did.
+# Each row is a job, with the `commit` that it ran. The other columns are the three tests, and give the attempt at which
+# each passed. NaN means that all eight attempts failed.
 
 # %%
 LIMIT, TESTS = 8, ["harness", "relation-hint", "tool-events"]
@@ -30,6 +31,9 @@ record = pd.DataFrame(
 ).assign(commit=["ddb36635", "d3e50381", "eb83ae789", "550801a0", "550801a0"])
 record
 
+# %% [markdown]
+# Count the green jobs, and all the jobs.
+
 # %%
 green, jobs = record.notna().all(axis=1).sum(), len(record)
 green, jobs
@@ -37,7 +41,8 @@ green, jobs
 # %% [markdown]
 # ## Rates per attempt
 #
-# Five first attempts are too few, so count every attempt. A series that never passed adds eight attempts and no pass.
+# Five first attempts are too few, so count every attempt. A job in which the test never passed adds eight `attempts`
+# and no `passes`. The `rate` is the test's `failures` divided by its attempts.
 
 # %%
 counts = pd.DataFrame({"attempts": record[TESTS].fillna(LIMIT).sum(), "passes": record[TESTS].count()})
@@ -46,7 +51,7 @@ counts["rate"] = counts.failures / counts.attempts
 counts
 
 # %% [markdown]
-# So few attempts leave wide intervals.
+# So few attempts leave wide 95% intervals. The true ones are wider still if the attempts in a job are not independent.
 
 # %%
 counts["low"], counts["high"] = rates.interval(failures=counts.failures, trials=counts.attempts)
@@ -54,7 +59,8 @@ by_test = figures.attempts_that_failed(counts)
 by_test
 
 # %% [markdown]
-# Averaging "the attempt that passed" would drop the series that never did, and flatter the harness.
+# Averaging "the attempt that passed" would drop the job in which none did, and give `harness` too low a failure rate.
+# Here are that rate, and the number of failed attempts in all three tests.
 
 # %%
 flattering = 1 - 1 / record.harness.mean()
@@ -80,7 +86,7 @@ first_log = log(record.iloc[0])
 print(first_log)
 
 # %% [markdown]
-# `fb.load` reads such logs, and counts the same.
+# `fb.load` reads such logs, and gives the same failure rates.
 
 # %%
 with tempfile.TemporaryDirectory() as folder:
@@ -104,18 +110,17 @@ ends = figures.endings(endings)
 ends
 
 # %% [markdown]
-# The suite also ran twice in each pipeline, which gave each test a second chance to run out of attempts.
+# The suite also ran twice in each pipeline, which gave each test a second chance to run out of attempts. Here is the
+# share of red pipelines with one job, and with two.
 
 # %%
 once, twice = (budget.red(fail_rates=counts.rate**LIMIT, jobs=n) for n in (1, 2))
-single = sum(retries.calls(fail_rate=rate, attempts=LIMIT) for rate in counts.rate)
-double = 2 * single
-once, twice, single, double
+once, twice
 
 # %% [markdown]
 # ## Blaming a comment
 #
-# Split the harness's attempts between the last commit, which changed only a comment, and the three before it.
+# Count the `failures` and `attempts` of `harness` before and after the last commit, which changed only a comment.
 
 # %%
 side = np.where(record.commit == "550801a0", "after", "before")
@@ -129,15 +134,16 @@ split = (
 split
 
 # %% [markdown]
-# Fisher's test takes every attempt for an independent draw, and convicts the comment.
+# Fisher's exact test gives the chance that luck alone makes so large a difference. It treats every attempt as
+# independent, and so it blames the comment.
 
 # %%
 p = compare.fisher(before=tuple(split.loc["before"]), after=tuple(split.loc["after"]))
-three_clean = (1 - F) ** 3
-p, three_clean
+p
 
 # %% [markdown]
-# But the attempts of one job shared a machine. Count only the first of each job.
+# But the attempts of one job shared a machine. Count only the first attempt of each job, and luck is a likely enough
+# explanation.
 
 # %%
 firsts = (record.harness != 1).groupby(side).agg(["sum", "size"])
@@ -145,8 +151,8 @@ p_by_job = compare.fisher(before=tuple(firsts.loc["before"]), after=tuple(firsts
 p_by_job
 
 # %% [markdown]
-# Five runs are too few to judge any test, and a fix would take this many clean ones to prove.
+# To show that a fixed test fails under 5% of the time, it would have to pass this many first attempts in a row.
 
 # %%
-statuses, clean = fb.rank(history).status.unique(), clean_runs.needed(fail_rate=0.05)
-list(statuses), clean
+clean = clean_runs.needed(fail_rate=0.05)
+clean

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # What do these tests cost?
 #
-# Tokens times a price, added up by test. The figures are real: [gptme](https://github.com/gptme/gptme)'s nightly
-# evals have recorded tokens and cost since July 2026.
+# A call costs its tokens times their price, and a test costs the sum of its calls. The figures are real:
+# [gptme](https://github.com/gptme/gptme)'s nightly evals have recorded tokens and cost since July 2026.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -19,7 +19,8 @@ show.briefly()
 # %% [markdown]
 # ## Add it up
 #
-# Each attempt has a `cost_usd`. A sum of nothing but unknowns must stay unknown, hence `min_count`.
+# Each attempt has a `cost_usd`, in US dollars. Add those up for each model. `min_count` keeps a total unknown, and not
+# zero, when none of its costs is known.
 
 # %%
 gptme = fb.sample("gptme")
@@ -27,7 +28,9 @@ by_model = gptme.attempts.groupby("model").cost_usd.sum(min_count=1).dropna()
 by_model
 
 # %% [markdown]
-# `fb.spend` also prices any tokens that have no cost, and splits each test's total by what it bought.
+# `fb.spend` also prices any tokens that have no cost, and splits each test's total into parts. `never_fails_usd` was
+# spent in jobs where the test never failed, `never_passes_usd` in jobs where it never passed, and `rest_usd` in jobs
+# where it did both.
 
 # %%
 spent = fb.spend(gptme, by_job=True)
@@ -35,13 +38,15 @@ PARTS = ["never_fails_usd", "rest_usd", "never_passes_usd"]
 by_test = spent.groupby("test")[PARTS].sum()
 by_test
 
+# %% [markdown]
+# Here are the total in dollars, and the number of nights that it covers.
+
 # %%
 total, nights = spent.cost_usd.sum(), spent.runs.max()
-nightly = total / nights
-total, nights, nightly
+total, nights
 
 # %% [markdown]
-# A result that is the same every night tells you little.
+# A result that is the same every night tells you little. This is each part's share of the total.
 
 # %%
 shares = by_test.sum() / total
@@ -55,18 +60,20 @@ parts
 # %% [markdown]
 # ## Are list prices right?
 #
-# gptme records a cost as well as tokens, so the two can be compared. Drop the cost, and price the tokens.
+# gptme records a cost as well as tokens, so the two can be compared. `cost_usd` is what it recorded, and `listed` is
+# what its tokens come to at list prices.
 
 # %%
 rows = gptme.attempts.query("cost_usd > 0")
 rows["listed"] = costs.priced(fb.History(rows.drop(columns="cost_usd"))).to_numpy()
 listed = rows.groupby("model")[["cost_usd", "listed"]].sum()
+at_list = listed.sum()
 listed
 
 # %% [markdown]
 # ## What would retries add?
 #
-# gptme never retries. Take each test's failure rate and cost, in each job.
+# gptme never retries. For each test in each job, take the `rate` at which it failed and its total `cost` in dollars.
 
 # %%
 priced = gptme.attempts.assign(cost=costs.priced(gptme)).dropna(subset="cost")
@@ -75,7 +82,8 @@ tests = priced.groupby(["test", "job"]).agg(rate=("failed", "mean"), cost=("cost
 tests.nlargest(5, "cost")
 
 # %% [markdown]
-# A second attempt follows one failure, and a third follows two. Much of that would go on tests that never pass.
+# A second attempt follows one failure, and a third follows two. The first number below is the share that three
+# attempts would add to the bill. The second is the share of that extra money which would go on tests that never pass.
 
 # %%
 extra = tests.cost * (tests.rate + tests.rate**2)
@@ -89,16 +97,19 @@ added, hopeless
 gaps.check(history, "usage")
 
 # %% [markdown]
-# Add up the costs that your reports give.
+# If your history records no tokens, as the simulated sample does not, the cells below use gptme's instead. First add up
+# the dollars that the reports give for each test.
 
 # %%
-recorded = history.attempts.groupby("test").cost_usd.sum(min_count=1).dropna()
+with_usage = history if costs.runs_with_usage(history) else fb.sample("gptme")
+recorded = with_usage.attempts.groupby("test").cost_usd.sum(min_count=1).dropna()
 recorded.nlargest(10)
 
 # %% [markdown]
-# `fb.spend` adds what it can price from tokens, and your judges' calls. `unpriced` counts the calls that are still
-# unknown.
+# `fb.spend` adds what it can price from tokens, and your judges' calls. Of a test's `calls`, `unpriced` counts
+# those whose cost is still unknown. `cost_usd` is the total of the others, and `retries_usd` is the part of that total
+# which was spent on retries.
 
 # %%
-yours = fb.spend(history)
+yours = fb.spend(with_usage)
 yours[["test", "calls", "unpriced", "cost_usd", "retries_usd"]].head(10)

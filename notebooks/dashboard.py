@@ -1,7 +1,7 @@
 # %% [markdown]
 # # A dashboard
 #
-# Which tests flake, whether it is getting worse, and how much the retries hide: three questions for one table.
+# This notebook finds which tests are flaky, whether they are getting worse, and how much the retries hide.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -25,19 +25,20 @@ gaps.check(history, "runs", "failures", "retries")
 
 # %% [markdown]
 # Everything below comes from one table, with a row per attempt. Here is the last result that a retry turned green, in
-# the test that `EXAMPLE` names. Put one of your own there.
+# the test that `EXAMPLE` names. Put one of your own there. `run` names the build, `attempt` counts the tries,
+# `outcome` is the result of that try, and `verdict` is the test's final result.
 
 # %%
 EXAMPLE = "test_refund_is_billing"
 own = history.attempts[history.attempts.test.str.contains(EXAMPLE, regex=False)]
-mended = own.query("attempt > 1 and outcome == 'passed'").sort_values("started_at").tail(1)
-rows = own.merge(mended[["run", "job", "test", "trial"]])
+retried = own.query("attempt > 1 and outcome == 'passed'").sort_values("started_at").tail(1)
+rows = own.merge(retried[["run", "job", "test", "trial"]])
 rows[["run", "attempt", "outcome", "verdict"]]
 
 # %% [markdown]
 # ## How often does each test fail?
 #
-# A retry runs only after a failure, so count first attempts alone.
+# A retry runs only after a failure, so count first attempts alone. This is the share of them that failed.
 
 # %%
 first = history.attempts.query("attempt == 1 and outcome in ['passed', 'failed', 'error']")
@@ -45,33 +46,37 @@ plain_rate = (first.outcome != "passed").groupby(first.test).mean()
 plain_rate.nlargest(5)
 
 # %% [markdown]
-# That counts outages against the test. `fb.flake_rate` leaves them out, and adds an interval. Sort by the bottom of
-# that, so that one unlucky run cannot lead the list.
+# That counts outages against the test. `fb.flake_rate` leaves them out, and gives each test's `fail_rate` over its
+# `runs`. The true rate probably lies between `fail_low` and `fail_high`, which are the ends of a 95% interval. Sort by
+# `fail_low`, so that a new test with one unlucky run cannot lead the list.
 
 # %%
 rates = fb.flake_rate(history).set_index("test")
 failing = rates.query("failures > 0").sort_values("fail_low", ascending=False)
 failing[["runs", "fail_rate", "fail_low", "fail_high"]].head(6)
 
+# %% [markdown]
+# These failures were left out, because they came in a provider incident or on a branch that simply broke the test.
+
 # %%
 left_out = rates[["incident_failures", "branch_failures"]].sum()
 left_out
 
 # %% [markdown]
-# The package's SQL approximates that rate. See how close it comes, in percentage points, before you build on it. A
-# large gap usually means that its pattern misses your provider's errors.
+# The package's SQL approximates that rate. Here is the largest gap between the two, in percentage points, among tests
+# with enough runs. A large gap usually means that the query does not recognise your provider's errors.
 
 # %%
 ENOUGH, COLUMNS = 100, ["fail_rate", "fail_low", "fail_high"]
 in_sql = history.sql(queries.text("flake_rate")).set_index("test")
 apart = 100 * (in_sql[COLUMNS] - rates.query("runs >= @ENOUGH")[COLUMNS]).abs().max()
-ends_apart = apart[["fail_low", "fail_high"]].max()
 apart
 
 # %% [markdown]
 # ## When did it start?
 #
-# A rate over the whole history blurs a test's good months with its bad ones. Give each attempt its period, and pivot.
+# A rate over the whole history mixes a test's good months with its bad ones. So split the history into numbered
+# periods, which are days unless it is long. Each cell below is one test's flake rate in one period.
 
 # %%
 by_day, days, _ = timeline.periods(history, most=120)
@@ -90,8 +95,8 @@ heatmap
 # %% [markdown]
 # ## Is it getting worse?
 #
-# Pool all the tests. Adding steady ones lowers this without mending anything, so trust a step only if its band clears
-# those before it.
+# Take all the tests together. The band is each period's 95% interval, so believe a rise only if its band lies above the
+# earlier ones. Adding reliable tests lowers the line without fixing anything.
 
 # %%
 by_week, weeks, week = timeline.periods(history, most=30)
@@ -101,9 +106,9 @@ trend = figures.suite_trend(weekly, weeks)
 trend
 
 # %% [markdown]
-# ## How many greens did retries buy?
+# ## How many passes needed a retry?
 #
-# A pass on a retry looks like any other in the summary line. Count them.
+# A pass on a retry looks like any other in the runner's summary. Count such passes for each test.
 
 # %%
 passes = history.attempts.query("outcome == 'passed'")
@@ -111,14 +116,15 @@ on_a_retry = (passes.attempt > 1).groupby(passes.test).sum()
 on_a_retry.nlargest(5)
 
 # %% [markdown]
-# The package's query adds what a pass costs. A test that always passes first time takes one attempt for each.
+# The package's query gives all of a test's `passes`, and calls those that needed a retry `bought`. `attempts_per_pass`
+# is 1 for a test that always passes first time.
 
 # %%
 bought = history.sql(queries.text("bought_greens")).set_index("test")
 bought[["passes", "bought", "attempts_per_pass"]].head(6)
 
 # %% [markdown]
-# Here is all of that for the example.
+# Here are those figures for the example test. `trials` counts its first attempts, and `failures` those that failed.
 
 # %%
 example = rates.join(bought).reindex(own.test.head(1)).sum()

@@ -1,7 +1,8 @@
 # %% [markdown]
 # # What to fix first
 #
-# Why the usual scores pick the wrong test, how often `fb.rank` gets a status right, and the ranking of a CI history.
+# This notebook shows why a plain failure rate picks the wrong test, and how often `fb.rank` gets a status right. Then
+# it ranks the tests of a CI history.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -32,14 +33,16 @@ counts = (rows.outcome == "failed").groupby(rows.test).agg(reds="sum", runs="siz
 counts.reds / counts.runs
 
 # %% [markdown]
-# Add ten to each count of runs. That hardly moves a long record, and shrinks a short one.
+# Add ten to each count of runs. That hardly changes the figure for a test with many runs, and shrinks it for a test
+# with few. Here are the red builds per 100 runs.
 
 # %%
 score = 100 * counts.reds / (counts.runs + 10)
 score
 
 # %% [markdown]
-# `fb.rank` does that, and also forgives a new test its first red.
+# `fb.rank` calls that figure `reds_per_100_runs`, and also ignores a new test's first red build. `fail_rate` is the
+# share of first attempts that failed, and `status` says what kind of trouble the test has.
 
 # %%
 small = fb.rank(fb.History(rows))
@@ -48,7 +51,8 @@ small[["test", "status", "fail_rate", "reds_per_100_runs"]]
 # %% [markdown]
 # ## How often the status is right
 #
-# `planted` simulates histories in which every test's story is known. These seeds played no part in tuning `rank`.
+# `planted` simulates histories in which every test's true behaviour is known. Each row is one kind of test, and each
+# column is the share that got the right status after 30, 100 or 500 runs. These seeds played no part in tuning `rank`.
 
 # %%
 marks = pd.concat(planted.accuracy(runs, range(2000, 2010)).assign(runs=runs) for runs in (30, 100, 500))
@@ -58,8 +62,8 @@ accuracy = ours.pivot_table("share", "class", "runs", sort=False).add_prefix("ru
 accuracy
 
 # %% [markdown]
-# How often does the 95% interval hold the true rate? A missed change mixes two rates, so it does best on steady
-# flakes.
+# How often does the 95% interval hold the true rate? The first number is for steady flakes. The others are for all
+# kinds of test, by the number of runs. They are lower in a short history, because a missed change mixes two rates.
 
 # %%
 coverage = ours.groupby("runs").coverage.mean()
@@ -67,7 +71,9 @@ steady = ours[ours["class"] == "steady flake"].coverage.mean()
 steady, coverage.to_dict()
 
 # %% [markdown]
-# The two usual methods get the same histories, at 500 runs.
+# Two common methods get the same histories, at 500 runs: the raw failure rate, and the flip rate, which is how often a
+# result differs from the one before. Neither can say that a test changed, so "flaky" counts as right for a worsened
+# test, and "stable" for a healed one.
 
 # %%
 rivals = marks.query("runs == 500").pivot_table("share", "class", "method", sort=False)
@@ -82,7 +88,7 @@ compared
 gaps.check(history, "runs", "failures")
 
 # %% [markdown]
-# Count the runs that each test turned red, with nothing left out.
+# Count the builds that each test turned red, per 100 of its runs, with nothing left out.
 
 # %%
 attempts = history.attempts
@@ -92,7 +98,7 @@ reds = red.groupby("test").run.nunique()
 (100 * reds / attempts.groupby("test").run.nunique()).dropna().nlargest(5)
 
 # %% [markdown]
-# The same in SQL:
+# Here is the same in SQL.
 
 # %%
 QUERY = """\
@@ -108,36 +114,34 @@ history.sql(QUERY).head()
 
 # %% [markdown]
 # That averages a test's good months with its bad ones. `fb.rank` counts only the runs since it last changed, and
-# leaves out incidents.
+# leaves out incidents. `label` names the test, with its job if its jobs differ, and `window` says which runs count.
 
 # %%
 ranked = fb.rank(history, by_job="auto")
 trouble = ranked.query("failures > 0 and status != 'retired'")
 trouble[["label", "status", "window", "reds_per_100_runs"]].head(10)
 
+# %% [markdown]
+# These failures were left out, because they came in a provider incident or on a branch that simply broke the test.
+
 # %%
 left_out = ranked[["incident_failures", "branch_failures"]].sum()
 left_out
 
 # %% [markdown]
-# These are the changes that it found, latest first. The date is that of the first run after each, and the true cause
-# may be days away.
+# These are the changes that it found, latest first. `before` and `after` are the test's flake rates on each side of the
+# change. `started_at` is the time of the first run after it, though the true cause may be days away.
 
 # %%
 changes = fb.changes(history).iloc[::-1]
 changes[["label", "started_at", "before", "after"]].head(10)
 
 # %% [markdown]
-# A small rise in every test can be plain in the sum, though no one test shows it.
-
-# %%
-fb.shifts(history)[["started_at", "tests", "before", "after", "new_model"]].tail(10)
-
-# %% [markdown]
 # ### Which red builds would the plan have saved?
 #
-# For each step of the report's plan, count the latest builds that `failed` for its reason, those that failed for that
-# reason `alone`, and those `left` red after it and the steps above. Each is a list of runs, so you can look them up.
+# `flakebook report` gives a plan, and each row below is one `step` of it. `failed` counts the recent builds that failed
+# for the reason that the step deals with, and `alone` counts those that had no other failure. `left` counts the builds
+# that would still be red after this step and those above it.
 
 # %%
 tried = backtest.backtest(history).steps

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # Grouping failures
 #
-# From many failure messages to a few causes: how well signatures find them, then the incidents and causes in a CI
-# history.
+# A signature is the part of a failure message that identifies its cause. This notebook measures how well signatures
+# group failures, and then finds the incidents and causes in a CI history.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -33,7 +33,7 @@ sizes = pd.Series(
 sizes
 
 # %% [markdown]
-# A first try: drop the digits. That is not nearly enough.
+# As a first try, drop the digits. That still leaves far more different messages than causes.
 
 # %%
 no_digits = known.message.str.replace(r"\d+", "", regex=True)
@@ -45,6 +45,9 @@ no_digits.nunique()
 # %%
 known["signature"] = fb.signatures(known.message)
 known.signature.nunique()
+
+# %% [markdown]
+# Here are four causes, each with its `signature` and the `start` of one message.
 
 # %%
 CHOSEN = ["wrong queue, pytest", "rate limit", "quota", "model lacks id, pytest"]
@@ -65,8 +68,8 @@ precision, recall = alike[together].mean(), together[alike].mean()
 precision, recall
 
 # %% [markdown]
-# `pairwise` does that for any grouping. The built-in rules were adjusted against this set, so expect lower figures on
-# your own messages.
+# `pairwise` does that for any grouping, and counts its `groups`. The built-in rules were adjusted against this set, so
+# expect lower figures on your own messages.
 
 # %%
 kind = known.message.str.extract(r"^([\w.]*)")[0]
@@ -82,7 +85,8 @@ accuracy = pd.DataFrame(
 accuracy
 
 # %% [markdown]
-# The simulated sample is a second check: its messages are worded separately, and its causes are planted too.
+# The simulated sample is a second check: its causes are known too, and its messages are worded differently. They were
+# also known when the rules were written.
 
 # %%
 planted = pd.Series({row: cause for cause, rows in samples.truth()["causes"].items() for row in rows})
@@ -97,7 +101,8 @@ second
 gaps.check(history, "failures", "messages")
 
 # %% [markdown]
-# Sign each failure, and count the tests that one signature hit in one run. An incident is at the top of this list.
+# Give each failure its signature, and count the tests that one signature hit in one run. Any incidents will be at the
+# top of this list.
 
 # %%
 failed = history.attempts.query("outcome in ['failed', 'error']")
@@ -105,14 +110,16 @@ failed["signature"] = fb.signatures(failed.message)
 failed.groupby(["run", "signature"]).test.nunique().nlargest(5)
 
 # %% [markdown]
-# `fb.incidents` asks whether each such burst is more than usual, and joins those that lie close together.
+# `fb.incidents` asks whether each such burst is more than usual, and joins those that lie close together. Each row
+# gives the time of its `start`, and counts the `runs` and `tests` that it hit and the `failures` that it caused.
 
 # %%
 found = fb.incidents(history).sort_values("failures", ascending=False)
 found[["signature", "start", "runs", "tests", "failures"]].head(10)
 
 # %% [markdown]
-# Every flake rate leaves their failures out. This many first attempts go, and this share of all that failed.
+# Every flake rate leaves their failures out. Here are the number of failed first attempts that are left out, and their
+# share of all failed first attempts.
 
 # %%
 left_out = found.first_failures.sum()
@@ -146,17 +153,17 @@ by_hand.nlargest(5)
 
 # %% [markdown]
 # `by_test` leaves out incidents, and takes rules of your own, such as `[(r"psycopg\.OperationalError", "database is
-# down")]`.
+# down")]`. For each signature, the table counts its `failures` and the `tests` that had it, and names the `test` that
+# had it most.
 
 # %%
 RULES = []
 split = causes.by_test(history, RULES)
 commonest = causes.by_signature(split)
-counted, signatures = commonest.failures.sum(), len(commonest)
 commonest.head(6)
 
 # %% [markdown]
-# A test with two recurring signatures has two problems, each needing its own fix.
+# A test with two signatures that each came up at least three times has two problems, and each needs its own fix.
 
 # %%
 several = split.query("recurs and problems > 1").sort_values("test", kind="stable")

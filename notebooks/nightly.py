@@ -8,6 +8,7 @@
 import pandas as pd
 
 import flakebook as fb
+from flakebook import formatting
 from flakebook.analysis import builds, timeline
 from flakebook.analysis.flake_rates import rate_of
 from flakebook.datasets import real
@@ -16,7 +17,7 @@ from flakebook.display import figures, show
 show.briefly()
 
 # %% [markdown]
-# How many nights had a failure?
+# Count the nights that had a failure, and all the nights.
 
 # %%
 history = fb.sample("gptme")
@@ -26,7 +27,8 @@ red, nights = by_night.sum(), len(by_night)
 red, nights
 
 # %% [markdown]
-# `builds.outcomes` says why. Very few were chance.
+# `builds.outcomes` says why each night was red. Most had a `broken` test, some had a `chronic` one that fails most
+# builds, and very few were red by `chance`.
 
 # %%
 outcomes = builds.outcomes(history)
@@ -36,7 +38,8 @@ causes
 # %% [markdown]
 # ## One test, many jobs
 #
-# Start with the easiest task, over the nights since the last large shift.
+# Start with the easiest task, `hello`. Take the nights since many tests last got worse together, which is called a
+# shift. Here are the number of those nights, and the share of its attempts that failed.
 
 # %%
 shifts = fb.shifts(history)
@@ -46,7 +49,7 @@ hello_nights, hello_rate = hello.run.nunique(), hello.failed.mean()
 hello_nights, hello_rate
 
 # %% [markdown]
-# That looks like a coin toss, but no job is one.
+# That looks like a coin toss, until you count each job's `failures` and `runs` separately.
 
 # %%
 per_job = hello.groupby(hello.job.str.split("/").str[-1]).failed.agg(failures="sum", runs="size")
@@ -54,7 +57,8 @@ per_job = per_job.sort_values("failures", ascending=False)
 per_job
 
 # %% [markdown]
-# So rank each test in each job, and set aside those that no longer run.
+# So rank each test in each job, and count the rows with each status. A row is `retired` if its job no longer runs, and
+# `live` counts all the others.
 
 # %%
 ranked = fb.rank(history, by_job=True)
@@ -74,15 +78,18 @@ heatmap
 # %% [markdown]
 # ## When many tests changed together
 #
-# These are the largest rises.
+# These are the largest rises. Each began at `started_at`, and moved that many `tests` in that many `jobs`. `before` and
+# `after` are their failure rates, and `now` says whether the rise has ended.
 
 # %%
 rises = shifts.query("after > before").nlargest(4, "tests").sort_values("order")
-rises = rises.assign(jobs=rises.jobs.map(len), now=rises.ongoing.map({True: "goes on", False: "over"}))
+rises = rises.assign(
+    jobs=rises.jobs.map(len), now=rises.ongoing.map({True: "still going on", False: "ended"})
+)
 rises[["started_at", "tests", "jobs", "before", "after", "now"]]
 
 # %% [markdown]
-# Look at the jobs of the last one, since it began.
+# Count the jobs in the last of those shifts, their attempts since it began, and the attempts that failed.
 
 # %%
 source = real.table("gptme").query("job in @shift.jobs")
@@ -91,8 +98,8 @@ jobs, attempts, failed = len(shift.jobs), len(since), (since.outcome == "failed"
 jobs, attempts, failed
 
 # %% [markdown]
-# The reports hold no messages, but the source counts tokens for the last weeks. A model that answered would have used
-# some.
+# The reports hold no messages, but the source counts tokens for the last weeks. Here are the number of attempts with a
+# count, and the tokens that they used. A model that answered would have used some.
 
 # %%
 counted, tokens = since.tokens_in.count(), (since.tokens_in + since.tokens_out).sum()
@@ -101,15 +108,18 @@ counted, tokens
 # %% [markdown]
 # ## What is left
 #
-# Take away the jobs of that shift, and list what else has broken or got worse.
+# Take away the jobs of that shift, and list what else has broken or got worse. `trials` counts the nights since the
+# test's rate last changed, and `failures` those on which it failed.
 
 # %%
 rest = live[~live.job.isin(shift.jobs) & live.status.isin(["broken", "worsened"])]
-rest = rest.assign(job=rest.job.str.split("/").str[-1])
+began = rest.since_at.dropna().map(formatting.day)
+rest = rest.assign(job=rest.job.str.split("/").str[-1], window="since " + began).fillna({"window": "in all"})
 rest[["test", "job", "status", "failures", "trials"]]
 
 # %% [markdown]
-# Which tests could guard a build tonight? To be fair, choose them without the last 30 nights.
+# How many tests are reliable enough to block a build? Choose those that clearly fail under 5% of the time in their job.
+# To keep the trial fair, choose them without looking at the last 30 nights.
 
 # %%
 NIGHTS = 30
@@ -120,7 +130,7 @@ guards = len(solid)
 guards
 
 # %% [markdown]
-# Then try them on those nights.
+# Then count how many of those 30 nights they would have turned red, and find the first.
 
 # %%
 alarms = rows[recent].merge(solid).query("failed")

@@ -72,11 +72,10 @@ def test_the_example_under_a_vote_with_the_short_file_pasted(tmp_path):
 
 
 def test_the_example_of_a_call_in_another_process(tmp_path):
-    said = {"label": "billing", "model": "m", "input_tokens": 7, "output_tokens": 2}
-    project = Project(tmp_path).install().write("triage.py", f"import json\nprint(json.dumps({said}))")
-    result = project.write(
-        "test_it.py", (RECIPES / "python/examples/test_usage_by_hand.py").read_text()
-    ).run()
+    project = Project(tmp_path).install()
+    result = project.write("test_it.py", (RECIPES / "python/examples/test_usage_by_hand.py").read_text()).run(
+        env={"MODEL": "m"}
+    )
     [draw] = result["test_the_command_labels_a_refund"].draws
     assert (draw["outcome"], draw["billed_model"], draw["tokens_in"], draw["tokens_out"]) == (
         "passed",

@@ -41,7 +41,7 @@ def main() -> int:
         f"budget {args.budget:.1%})."
     )
     for row in chance_reds.spenders(history, last=args.last).head(5).itertuples():
-        print(f"{row.reds:5} {printable(row.test)}")
+        print(f"{row.reds:5} of those builds: {printable(row.test)}")
     for row in history.problems.head(5).itertuples():
         print(printable(f"note: {row.source}: {row.problem}"), file=sys.stderr)
     return int(over)
