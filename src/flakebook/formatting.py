@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import date
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -49,6 +50,11 @@ def count(value: float, noun: str, plural: str = "") -> str:
     """A number with its noun: "1 run", "1,200 runs"."""
     text = number(value)
     return f"{text} {noun if text == '1' else plural or noun + 's'}"
+
+
+def day(when: date) -> str:
+    """A date for people to read: "5 Nov 2026"."""
+    return f"{when.day} {when:%b %Y}"
 
 
 def printable(text: str, limit: int | None = None) -> str:

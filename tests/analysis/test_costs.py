@@ -117,6 +117,6 @@ def test_the_commands(tmp_path):
     assert done.stdout.startswith("### Cost: $36.00, over 12 runs\n\nOf that, 33.3% went on retries")
     assert '"\'=a",12,18,18' in flakebook("cost", tmp_path / "a.csv", "--format", "csv").stdout
     assert flakebook("cost", tmp_path / "a.csv", "--price", "mine").returncode == 2
-    assert "Wasted money" in flakebook("rank", "--sample", "gptme", "--format", "markdown").stdout
+    assert "Money lost per 100 runs" in flakebook("rank", "--sample", "gptme", "--format", "markdown").stdout
     assert "No report records" in flakebook("cost", "--sample", "supabase").stdout
     assert pd.isna(fb.rank(shared_sample("supabase"))["call_usd"]).all()

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import lxml.html
 import pytest
@@ -54,6 +55,20 @@ def test_a_skipped_file_is_named_on_stderr(tmp_path):
     done = CliRunner().invoke(app, ["rank", str(tmp_path)])
     assert done.exit_code == 0
     assert "flakebook: cut.xml: " in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["table", "markdown"])
+def test_dates_for_people_are_spelt_as_the_report_spells_them(form):
+    text = CliRunner().invoke(app, ["rank", "--sample", "gptme", "--format", form]).stdout
+    assert "rate changed on 19 Mar 2026" in text and "main since 19 Mar 2026" in text
+    assert "to 100% on 14 Apr 2026" in text
+    assert not re.search(r"\d{4}-\d\d-\d\d", text)
+
+
+def test_the_help_cuts_no_command_s_summary_short():
+    commands = CliRunner().invoke(app, ["--help"], terminal_width=78).stdout.partition("Commands:")[2]
+    assert "bisect" in commands and "..." not in commands
 
 
 def test_no_failures_is_a_sentence(rank):

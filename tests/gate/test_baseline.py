@@ -117,7 +117,7 @@ def test_accepting_changes_that_tests_line_in_the_file(tmp_path):
     file = tmp_path / "baseline.json"
     done = flakebook("baseline", history, "-o", file)
     assert (
-        f"Worse than accepted. Main stays red for these until they are fixed, or named with --accept:\n  {name}"
+        f"accepted as normal. Main stays red until you fix them or name them with --accept:\n  {name}"
         in done.stdout
     )
     before, gate = file.read_text(), fb.Gate.load(file)
@@ -125,7 +125,7 @@ def test_accepting_changes_that_tests_line_in_the_file(tmp_path):
 
     done = flakebook("baseline", history, "-o", file, "--accept", "tests/test_a.py::test_b[x]")
     assert f"Accepted:\n  {name}: has failed 15 of 30" in done.stdout
-    assert "Worse" not in done.stdout
+    assert "Main stays red" not in done.stdout
     (line,) = (line for line in set(file.read_text().splitlines()) - set(before.splitlines()) if "::" in line)
     fields = (
         '"accepted": "15 of 30", "now": "15 of 30", "accepted_at": "r0089", "flaky": true, "flakes": [{}]'

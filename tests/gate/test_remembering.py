@@ -78,7 +78,7 @@ def test_a_baseline_does_not_go_back_in_time_because_the_newest_reports_are_dama
 def test_a_first_baseline_says_what_it_accepts(tmp_path):
     done = flakebook("baseline", saved(main(GOOD + BAD), tmp_path / "main.csv"), cwd=tmp_path)
     assert "There was no earlier file, so the present rates are accepted" in done.stdout
-    assert "  reg: has failed 50 of 100; before that it had failed" in done.stdout
+    assert "  reg: has failed 50 of 100 tries; before that it had failed" in done.stdout
     done = flakebook("baseline", saved(main("P"), tmp_path / "few.csv"), cwd=tmp_path)
     assert "This history lacks run r0149" in done.stdout
 

@@ -29,8 +29,8 @@ def test_a_new_model_that_is_a_little_worse_everywhere_is_one_regression():
     )
     assert "28 had a test that had got worse" in text
     assert list(plan.actions(history)["step"]) == ["shift"]
-    assert "25 tests together went from failing 3.3% to 10.9%" in table
-    assert "flaky (got worse with others)" in table
+    assert "25 tests together went from failing 3.3% of first attempts to 10.9% on 16 Oct 2026" in table
+    assert "flaky (got worse with other tests)" in table
 
 
 @pytest.mark.slow

@@ -50,7 +50,7 @@ def log(tmp_path, monkeypatch):
     ("base", "head", "code", "text"),
     [
         ("0/20", "20/20", 1, "**Regression.**"),
-        ("30/300", "30/300", 0, "**No regression** beyond 15 percentage points"),
+        ("30/300", "30/300", 0, "**No regression.** The failure rate has not risen by 15 percentage points"),
         ("1/20", "8/20", 3, "more runs of each commit"),
         ("0/0", "1/1", 3, "| base | 0 of 0 | – |"),
         ("50/50", "49/50", 0, "never passed on base"),

@@ -26,7 +26,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command("gate", context_settings={"allow_interspersed_args": False})(gate_command.gate)
+app.command(
+    "gate",
+    short_help="Run your tests, and say whether this change made them worse.",
+    context_settings={"allow_interspersed_args": False},
+)(gate_command.gate)
 app.command("report")(writing.write_report)
 app.command("notebooks")(writing.write_notebooks)
 app.command("collect")(writing.collect_reports)

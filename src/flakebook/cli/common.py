@@ -13,19 +13,31 @@ from flakebook import formatting
 _PROBLEMS_SHOWN = 20
 
 Pattern = Annotated[
-    str | None, typer.Option(help='Where the run and job are in a path, such as "{run}/{job}/*.xml".')
+    str | None,
+    typer.Option(
+        help='Which parts of a report\'s path name its run and its job, such as "{run}/{job}/*.xml".'
+    ),
 ]
 Columns = Annotated[
     list[str] | None,
     typer.Option(
-        "--column", metavar="OURS=YOURS", help="Your table's name for a column, such as test=case_id."
+        "--column",
+        metavar="OURS=YOURS",
+        help="If your table has another name for one of flakebook's columns, such as test=case_id.",
     ),
 ]
-LogPattern = Annotated[str | None, typer.Option(help="A regular expression for a job log's attempt lines.")]
-MainBranch = Annotated[str | None, typer.Option(help="The branch believed good. By default it is guessed.")]
+LogPattern = Annotated[
+    str | None, typer.Option(help="A regular expression for the lines of a job log that report an attempt.")
+]
+MainBranch = Annotated[
+    str | None, typer.Option(help="The name of your main branch. By default it is guessed.")
+]
 Sample = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="In place of paths: gptme, supabase, watsonx or simulated."),
+    typer.Option(
+        metavar="NAME",
+        help="Use a built-in history in place of your own: gptme, supabase, watsonx or simulated.",
+    ),
 ]
 
 

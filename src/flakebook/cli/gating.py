@@ -81,10 +81,15 @@ class _MainsRuns:
 
 def baseline(
     paths: Annotated[
-        list[str], typer.Argument(help="Main's history: a store, reports, folders, archives or globs.")
+        list[str], typer.Argument(help="Main's runs: a stored history, reports, folders, archives or globs.")
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The file. If it exists, its accepted rates carry over.")
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            help="The file to write. If it exists, the failure rates that it accepts as normal are kept.",
+        ),
     ] = Path("flakebook-baseline.json"),
     accept: Annotated[
         list[str] | None,
@@ -95,7 +100,10 @@ def baseline(
     chance_red: Annotated[
         float | None,
         typer.Option(
-            help="The share of healthy builds that may be red. By default the earlier file's, or 0.01."
+            help=(
+                "The share of healthy builds that chance may turn red. By default, what the existing file says, "
+                "or else 0.01."
+            )
         ),
     ] = None,
     pattern: Pattern = None,
@@ -103,7 +111,10 @@ def baseline(
     log_pattern: LogPattern = None,
     main_branch: MainBranch = None,
 ) -> None:
-    """Write the file that tells the gate how often each test fails on main."""
+    """Write a file of how often each test fails on main.
+
+    `flakebook check` and the runners' plugins judge a change against that file.
+    """
     retired = retired_here()
     counts = main_record.suite_gate_counts(Path(paths[0])) if len(paths) == 1 else None
     with _alone_with(output):
@@ -151,7 +162,7 @@ def _on_what_came_before(
 ) -> list[str]:
     if previous is None:
         better = _listed(
-            "These did better in older runs, so see whether they have broken:",
+            "These tests failed less often in older runs, so check whether they have broken:",
             refreshing.better_before(history, gate, older) if older else gate.tests[:0],
             was="before that it had failed",
         )
@@ -160,8 +171,8 @@ def _on_what_came_before(
     if refreshing.is_continued(previous, history):
         return []
     return [
-        f"This history lacks run {previous.contents['last_run']}, which was the earlier file's last. "
-        "Is it the whole history? All accepted rates have been kept."
+        f"This history lacks run {previous.contents['last_run']}, the latest run in the earlier file. "
+        "Check that you gave the whole history. All accepted rates have been kept."
     ]
 
 
@@ -170,8 +181,9 @@ def _summary(gate: fb.Gate, output: Path, accept: list[str], source: str) -> lis
     lines = [f"Wrote {output}: {count(tests['test'].nunique(), 'test')}, {source}."]
     if (drawn := tests["now"].str.rpartition(" ")[2].astype(int).median()) < _FEW_DRAWS:
         lines.append(
-            f"A typical test has only {count(drawn, 'draw')}, so the gate will need more calls and catch less. "
-            "Aim for 30 runs."
+            f"A typical test has only {count(drawn, 'result')} on record, "
+            "so judging a change will take more calls and catch fewer regressions. "
+            "Aim for 30 runs on main."
         )
     of_pytest = [line for line in gate.contents["tests"].values() if "runner" not in line]
     if unwatched := sum("now" in line.get("unwatched", ()) for line in of_pytest):
@@ -183,7 +195,8 @@ def _summary(gate: fb.Gate, output: Path, accept: list[str], source: str) -> lis
     taken = tests[tests["test"].isin(refreshing.tests_named(accept, gate.contents["tests"]))]
     lines += _listed("Accepted:", taken)
     lines += _listed(
-        "Worse than accepted. Main stays red for these until they are fixed, or named with --accept:",
+        "These tests now fail more often than was accepted as normal. "
+        "Main stays red until you fix them or name them with --accept:",
         worse := refreshing.worse_than_accepted(gate),
     )
     doubted = [gate.entry(row["test"], row["job"]).get("unwatched") for row in worse.to_dict("records")]
@@ -194,19 +207,19 @@ def _summary(gate: fb.Gate, output: Path, accept: list[str], source: str) -> lis
     accepted, now = refreshing.failures_a_run(gate)
     if now >= max(_MUCH_MORE * accepted, accepted + 1):
         lines.append(
-            f"The suite is worse as a whole: about {number(now)} tests fail their first draw, against "
-            f"{number(accepted)} when accepted. Fix it, or use --accept '*'."
+            f"The suite is worse as a whole: about {number(now)} tests fail their first try in each run, where "
+            f"{number(accepted)} were accepted as normal. Fix the cause, or accept the new rates with --accept '*'."
         )
     return lines
 
 
-def _listed(heading: str, tests: pd.DataFrame, was: str = "accepted at") -> list[str]:
+def _listed(heading: str, tests: pd.DataFrame, was: str = "the accepted rate is") -> list[str]:
     lines = [
-        f"  {row['test']}{'' if pd.isna(row['job']) else ' in ' + row['job']}: has failed {row['now']}"
+        f"  {row['test']}{'' if pd.isna(row['job']) else ' in ' + row['job']}: has failed {row['now']} tries"
         + (
             ""
             if row["accepted"] == row["now"]
-            else "; none accepted"
+            else "; no rate has been accepted"
             if row["accepted"] == "new"
             else f"; {was} {row['accepted']}"
         )
@@ -216,29 +229,34 @@ def _listed(heading: str, tests: pd.DataFrame, was: str = "accepted at") -> list
 
 
 def check(
-    head: Annotated[list[str], typer.Argument(help="The reports of the run in question, and of any reruns.")],
-    baseline: Annotated[Path | None, typer.Option(help="The baseline to judge by.")] = None,
+    head: Annotated[list[str], typer.Argument(help="The reports of the run to judge, and of any reruns.")],
+    baseline: Annotated[Path | None, typer.Option(help="The file that `flakebook baseline` wrote.")] = None,
     history: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATH", help="With no baseline: main's history, to make one from."),
+        typer.Option(metavar="PATH", help="Main's history, to use if you have no baseline file."),
     ] = None,
     on: Annotated[
         Literal["main", "change"] | None,
-        typer.Option(help="Whose build it is. By default, a change's, unless the reports say main."),
+        typer.Option(
+            help="Whether the run is of main or of a change. By default it is of a change, unless its reports say main."
+        ),
     ] = None,
     subset: Annotated[
         bool, typer.Option("--subset", help="Only some of the tests were meant to run.")
     ] = False,
     chance_red: Annotated[
         float | None,
-        typer.Option(help="For a baseline made from --history: the share of healthy builds that may be red."),
+        typer.Option(help="With --history, the share of healthy builds that chance may turn red."),
     ] = None,
     pattern: Pattern = None,
     columns: Columns = None,
     log_pattern: LogPattern = None,
     main_branch: MainBranch = None,
 ) -> None:
-    """Say, in Markdown, whether a change broke anything. Exits with 0 for a pass, 1 for a regression, 3 if undecided."""
+    """Say from a run's reports whether a change broke anything.
+
+    It prints Markdown. Exit codes: 0 pass, 1 regression, 2 bad input, 3 undecided.
+    """
     run = fb.load(head, columns=column_names(columns), log_pattern=log_pattern, quiet=True, fork=True)
     print(f"Judging {run}.", file=sys.stderr)
     warn_of(list(run.problems.itertuples(index=False, name=None)))

@@ -17,11 +17,19 @@ from flakebook.analysis.trials import first_attempts
 from flakebook.cli.common import Columns, LogPattern, MainBranch, Pattern, Sample, open_either, open_history
 from flakebook.display import spending
 
-_RANK_HEADINGS = ("Test", "Status", "Flake rate", "Window", "Score", "Wasted attempts", "Wasted minutes")
+_RANK_HEADINGS = (
+    "Test",
+    "Status",
+    "Flake rate\n(95% interval)",
+    "Runs counted",
+    "Red builds\nper 100 runs",
+    "Failed attempts\nper 100 runs",
+    "Minutes lost\nper 100 runs",
+)
 _RANK_LEGEND = (
-    "Score sets the order: it is the red builds that a test caused, per 100 runs of its window. Waste is per 100 runs "
-    f"too. Both divide by the number of runs plus {MIN_RUNS}, so that a test with few runs does not top the list. "
-    "For counts of real builds, use flakebook report. Intervals are 95%."
+    "The test that turns the most builds red comes first. Each figure per 100 runs is worked out as if the test had "
+    f"passed {MIN_RUNS} more runs, so that a test with few runs does not top the list. For exact counts of red builds, "
+    "use flakebook report."
 )
 _ROWS_FOR_PEOPLE, _MONEY = 25, "wasted_usd_per_100_runs"
 
@@ -39,16 +47,18 @@ def rank(
     paths: Annotated[
         list[str] | None, typer.Argument(help="Reports, folders, archives or a stored history.")
     ] = None,
-    form: Annotated[Format, typer.Option("--format", help="csv and json list every test.")] = Format.TABLE,
+    form: Annotated[
+        Format, typer.Option("--format", help="How to print the list. csv and json include every test.")
+    ] = Format.TABLE,
     limit: Annotated[int | None, typer.Option(min=1, help="List at most this many tests.")] = None,
     pattern: Pattern = None,
     columns: Columns = None,
     log_pattern: LogPattern = None,
     main_branch: MainBranch = None,
     sample: Sample = None,
-    by_job: Annotated[bool, typer.Option("--by-job", help="A row for each test in each job.")] = False,
+    by_job: Annotated[bool, typer.Option("--by-job", help="Give each test a row for each job.")] = False,
 ) -> None:
-    """List tests by the trouble that they cause, worst first."""
+    """List the tests that turn the most builds red, worst first."""
     history = open_either(sample, paths, pattern, columns, log_pattern, main_branch)
     ranked = fb.rank(history, by_job=by_job or ("auto" if form in (Format.TABLE, Format.MARKDOWN) else False))
     if form is Format.CSV:
@@ -63,18 +73,22 @@ def rank(
     if shown.empty:
         print(f"No test has a failure to rank. {why_none_flake(history)}")
     elif form is Format.MARKDOWN:
-        print(formatting.markdown_table(_headings(shown), _cells(shown, formatting.code_span)))
+        headings = [heading.replace("\n", " ") for heading in _headings(shown)]
+        print(formatting.markdown_table(headings, _cells(shown, formatting.code_span)))
     else:
         _print_table(shown)
+        print()
     notes = [] if shown.empty else [_RANK_LEGEND]
     if len(rest := notable.iloc[len(shown) :]):
         broken = f", {n:,} of them broken" if (n := (rest["status"] == "broken").sum()) else ""
         notes.append(f"Raise --limit to see {formatting.count(len(rest), 'more test')}{broken}.")
     if left_out := first_attempts(history)["in_incident"].sum():
         attempts = formatting.count(left_out, "failed first attempt")
-        notes.append(f"In the whole history, the rates leave out {attempts} in incidents.")
+        notes.append(
+            f"In the whole history, the rates leave out {attempts} in incidents, when many tests failed at once."
+        )
     if notes:
-        print(*notes)
+        print(*notes, sep="\n")
     for warning in _warnings(history, formatting.code_span if form is Format.MARKDOWN else _one_line):
         print(f"\n{warning}")
 
@@ -85,7 +99,7 @@ def _warnings(history: fb.History, name: Callable[[str], str]) -> Iterator[str]:
         tests, last = formatting.count(rows["test"].nunique(), "test"), rows["last_run"].iloc[-1]
         since = "in every run" if pd.isna(last) else f"since run {name(last)}"
         why = "The usual cause is an API key missing in CI." if pd.isna(reason) else f"Reason: {name(reason)}"
-        yield f"Not run, but skipped {since}: {tests}. {why}"
+        yield f"Skipped {since}: {tests}. {why}"
     for shift in fb.shifts(history).query("ongoing").to_dict("records"):
         before, after = (formatting.percent(shift[side]) for side in ("before", "after"))
         model = (
@@ -93,7 +107,11 @@ def _warnings(history: fb.History, name: Callable[[str], str]) -> Iterator[str]:
         )
         tests = formatting.count(shifting.members(history, shift)["test"].nunique(), "test")
         tests += f" in {len(shift['jobs'])} jobs" if len(shift["jobs"]) > 1 else ""
-        yield f"{tests} together went from failing {before} to {after} in run {name(shift['run'])}{model}."
+        on = f" on {formatting.day(shift['started_at'])}," if pd.notna(shift["started_at"]) else ""
+        yield (
+            f"{tests} together went from failing {before} of first attempts to {after}{on} "
+            f"in run {name(shift['run'])}{model}."
+        )
 
 
 def _one_line(text: str) -> str:
@@ -101,7 +119,7 @@ def _one_line(text: str) -> str:
 
 
 def _headings(ranked: pd.DataFrame) -> tuple[str, ...]:
-    return (*_RANK_HEADINGS, "Wasted money") if ranked[_MONEY].notna().any() else _RANK_HEADINGS
+    return (*_RANK_HEADINGS, "Money lost\nper 100 runs") if ranked[_MONEY].notna().any() else _RANK_HEADINGS
 
 
 def _cells(ranked: pd.DataFrame, name: Callable[[str], str]) -> Iterator[list[str]]:
@@ -111,17 +129,17 @@ def _cells(ranked: pd.DataFrame, name: Callable[[str], str]) -> Iterator[list[st
         if row["quarantined"]:
             status += " (quarantined)"
         if pd.notna(row["shift_run"]):
-            status += " (got worse with others)"
-        if pd.notna(row["changed_at"]):
-            status += f" {row['changed_at']:%Y-%m-%d}"
-        if pd.notna(row["changed_commit"]):
-            status += f" {name(row['changed_commit'][:8])}"
+            status += " (got worse with other tests)"
+        on = f" on {formatting.day(row['changed_at'])}" if pd.notna(row["changed_at"]) else ""
+        at = f" at {name(row['changed_commit'][:8])}" if pd.notna(row["changed_commit"]) else ""
+        if on or at:
+            status += f", rate changed{on}{at}"
         rate, low, high = (formatting.percent(row[key]) for key in ("fail_rate", "fail_low", "fail_high"))
-        window = (
-            row["window"]
-            if pd.isna(row["since_run"]) or pd.notna(row["since_at"])
-            else f"main since run {name(row['since_run'])}"
-        )
+        window = row["window"]
+        if pd.notna(row["since_at"]):
+            window = f"main since {formatting.day(row['since_at'])}"
+        elif pd.notna(row["since_run"]):
+            window = f"main since run {name(row['since_run'])}"
         costs = [row[f"{cost}_per_100_runs"] for cost in ("reds", "wasted_attempts", "wasted_minutes")]
         figures = ["–" if pd.isna(cost) else f"{cost:,.1f}" for cost in costs]
         figures += [formatting.money(row[_MONEY])] if priced else []
@@ -145,26 +163,44 @@ def _print_table(ranked: pd.DataFrame) -> None:
 
 
 def diff(
-    before: Annotated[str, typer.Argument(help="The old side's reports; or, with --by, its name.")],
-    after: Annotated[str, typer.Argument(help="The new side's.")],
+    before: Annotated[
+        str,
+        typer.Argument(
+            help="The reports from before the change. With --by, the name of the old model, branch, job, commit or run."
+        ),
+    ],
+    after: Annotated[str, typer.Argument(help="The same, from after the change.")],
     by: Annotated[
         Literal["model", "branch", "job", "commit", "run"] | None,
-        typer.Option(help="Split --history by this column."),
+        typer.Option(help="What the two names are, when both sides come from --history."),
     ] = None,
-    history: Annotated[list[str] | None, typer.Option(metavar="PATH", help="The history to split.")] = None,
+    history: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="One history that holds both sides. It needs --by."),
+    ] = None,
     margin: Annotated[
-        float, typer.Option(help='"Same" rules out a change of this share of the scale.')
+        float,
+        typer.Option(
+            help="The smallest change that matters. 0.05 is 5 points of pass rate, or 5% of the range of scores."
+        ),
     ] = MARGIN,
-    scores: Annotated[bool, typer.Option(help="Use scores where there are any, in place of passes.")] = True,
+    scores: Annotated[
+        bool, typer.Option(help="Compare a test's scores if it has any, and not just whether it passed.")
+    ] = True,
     better: Annotated[
         Literal["higher", "lower"] | None,
-        typer.Option(help="Which scores are better, where the passes and failures do not show it."),
+        typer.Option(
+            help="Whether a higher or a lower score is better. By default it is worked out from which scores pass."
+        ),
     ] = None,
     pattern: Pattern = None,
     columns: Columns = None,
     log_pattern: LogPattern = None,
 ) -> None:
-    """Say, in Markdown, whether a new prompt or model is worse. Exits with 1 if it is, and 3 if undecided."""
+    """Say whether a new prompt or model is worse than the old one.
+
+    It prints Markdown. Exit codes: 0 better or the same, 1 worse, 2 bad input, 3 undecided.
+    """
     from flakebook.display import differences
 
     if bool(by) != bool(history):
@@ -187,11 +223,15 @@ def cost(
     ] = None,
     price: Annotated[
         list[str] | None,
-        typer.Option(metavar="MODEL=IN,OUT", help="Your price, in dollars a million tokens."),
+        typer.Option(
+            metavar="MODEL=IN,OUT",
+            help="Your price for a model, in US dollars per million input and output tokens.",
+        ),
     ] = None,
-    by_job: Annotated[bool, typer.Option("--by-job", help="A row for each test in each job.")] = False,
+    by_job: Annotated[bool, typer.Option("--by-job", help="Give each test a row for each job.")] = False,
     form: Annotated[
-        Literal["markdown", "csv"], typer.Option("--format", help="csv lists every test.")
+        Literal["markdown", "csv"],
+        typer.Option("--format", help="How to print the list. csv includes every test."),
     ] = "markdown",
     limit: Annotated[int, typer.Option(min=1, help="List at most this many tests, in Markdown.")] = 25,
     pattern: Pattern = None,
@@ -199,7 +239,10 @@ def cost(
     log_pattern: LogPattern = None,
     sample: Sample = None,
 ) -> None:
-    """Say what each test costs, and how much goes on retries and on tests that never fail or never pass."""
+    """Say what each test's model calls cost.
+
+    It also says how much was spent on retries, on tests that never fail and on tests that never pass.
+    """
     history = open_either(sample, paths, pattern, columns, log_pattern, None)
     prices = costs.prices_from(price or [])
     if form == "csv":

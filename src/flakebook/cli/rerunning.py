@@ -20,18 +20,36 @@ _BISECT_EXIT_CODES = {"found": 0, "no_change": 1, "undecided": 3}
 
 
 def compare(
-    words: Annotated[list[str] | None, typer.Argument(metavar="[BASE HEAD -- COMMAND...]")] = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[BASE HEAD -- COMMAND...]",
+            help="The old commit, the new commit, and a command that runs the test once.",
+        ),
+    ] = None,
     base: Annotated[
-        str | None, typer.Option(metavar="FAILURES/RUNS", help="Counts on the old commit.")
+        str | None,
+        typer.Option(
+            metavar="FAILURES/RUNS", help="Results that you already have on the old commit, such as 1/20."
+        ),
     ] = None,
     head: Annotated[
-        str | None, typer.Option(metavar="FAILURES/RUNS", help="Counts on the new commit.")
+        str | None, typer.Option(metavar="FAILURES/RUNS", help="The same for the new commit.")
     ] = None,
-    margin: Annotated[float, typer.Option(help="The rise in the failure rate to rule out.")] = 0.15,
-    risk: Annotated[float, typer.Option(help="The chance allowed for each wrong verdict.")] = 0.05,
+    margin: Annotated[
+        float,
+        typer.Option(
+            help="The smallest rise in the failure rate that matters. 0.15 is 15 percentage points."
+        ),
+    ] = 0.15,
+    risk: Annotated[
+        float, typer.Option(help="The highest chance of a false alarm, and also of missing such a rise.")
+    ] = 0.05,
     max_runs: Annotated[int, typer.Option(help="The most runs to make, on both commits together.")] = 300,
 ) -> None:
-    """Flake or regression? Judge counts, or run a command on two commits by turns until it is clear.
+    """Say whether one commit fails a test more often than another.
+
+    Give it counts of failures, or a command. It runs the command on each commit in turn until the answer is clear.
 
     Exit codes: 0 no regression, 1 regression, 2 bad input, 3 undecided.
     """
@@ -103,7 +121,11 @@ def _rerun(found: "Comparison", words: list[str], max_runs: int) -> "Comparison"
             for pair in pairs:
                 dropped += pair is None
                 found = found.after(*pair) if pair else found
-                warn(f"so far {found.options}" if pair else "a commit could not run, so the pair is dropped")
+                warn(
+                    f"so far {found.options}"
+                    if pair
+                    else "the command could not run on one commit, so this pair of runs is not counted"
+                )
                 ran, passes = (ran + 1, passes + pair.count(False)) if pair else (ran, passes)
                 # Failing alike on both commits is no clearance: go on, until it passes or is given up.
                 if found.verdict != "undecided" and passes:
@@ -145,11 +167,14 @@ def bisect(
     bad: Annotated[str, typer.Argument(help="A later commit, on which the test fails more often.")],
     command: Annotated[list[str], typer.Argument(help="After --, a command that runs the test once.")],
     history: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="A CI history, whose counts save runs.")
+        list[str] | None,
+        typer.Option(metavar="PATH", help="A CI history of the test. With it, the search needs fewer runs."),
     ] = None,
     test: Annotated[str | None, typer.Option(metavar="ID", help="The test's id in that history.")] = None,
     max_runs: Annotated[int, typer.Option(help="The most runs to make, counting earlier ones.")] = 400,
-    confidence: Annotated[float, typer.Option(help="How sure to be before stopping.")] = 0.95,
+    confidence: Annotated[
+        float, typer.Option(help="How likely the answer must be before the search stops.")
+    ] = 0.95,
     restart: Annotated[bool, typer.Option("--restart", help="Discard this search's earlier runs.")] = False,
     pattern: Pattern = None,
     columns: Columns = None,
@@ -158,7 +183,7 @@ def bisect(
 ) -> None:
     """Find the commit that made a flaky test fail more often.
 
-    Exits with 0 if it names one, 1 if no commit changed the rate, and 3 if undecided.
+    Exit codes: 0 it found the commit, 1 no commit changed the rate, 2 bad input, 3 undecided.
     """
     from flakebook.rerun import bisecting
     from flakebook.rerun.git import NoAnswer, Repository
@@ -176,7 +201,11 @@ def bisect(
         loaded = open_history(history, pattern, columns, log_pattern, main_branch)
         before, after = bisecting.before_and_after(loaded, test, repository, good=line[0], bad=line[-1])
         for (failures, trials), where in ((before, f"up to {good}"), (after, f"from {bad} on")):
-            known = f"{failures} of {count(trials, 'trial')} failed" if trials else "no trials on commits"
+            known = (
+                f"{failures} of {count(trials, 'trial')} failed"
+                if trials
+                else "the test has no results on commits"
+            )
             warn(f"in the history, {known} {where}")
     if repository.has_uncommitted_changes():
         warn("your uncommitted changes to tracked files are left alone, and are not tested")

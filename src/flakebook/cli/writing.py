@@ -37,11 +37,17 @@ _AT_ONCE = 2  # each holds the whole history in memory
 
 def write_report(
     paths: Annotated[
-        list[str] | None, typer.Argument(help="Reports or folders. With none, the sample.")
+        list[str] | None,
+        typer.Argument(
+            help="Reports, folders, archives or a stored history. By default, the simulated sample."
+        ),
     ] = None,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The page to write.")] = Path("report.html"),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The HTML file to write.")] = Path(
+        "report.html"
+    ),
     summary: Annotated[
-        Path | None, typer.Option(help="Also append the opening and the steps to this file, as Markdown.")
+        Path | None,
+        typer.Option(help="Also append the main findings and the plan to this file, as Markdown."),
     ] = None,
     pattern: Pattern = None,
     columns: Columns = None,
@@ -49,7 +55,10 @@ def write_report(
     main_branch: MainBranch = None,
     sample: Sample = None,
 ) -> None:
-    """Turn a CI history into a plan, with a view of every test, on one self-contained page."""
+    """Write an HTML page on why builds go red and what to do.
+
+    The page needs no server or network, and has the details of every test.
+    """
     for file, name in [(output, "report.html"), *([(summary, "summary.md")] if summary else [])]:
         if file.is_dir():
             raise fb.InputError(f"{file}: is a folder; name a file, such as {file / name}")
@@ -92,7 +101,8 @@ def write_notebooks(
     ] = None,
     run: Annotated[bool, typer.Option("--run", help="Run them too, and save their outputs.")] = False,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Just this one, such as retries.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Write only this notebook, such as retries. It may be repeated."),
     ] = None,
     pattern: Pattern = None,
     columns: Columns = None,
@@ -100,7 +110,7 @@ def write_notebooks(
     main_branch: MainBranch = None,
     sample: Sample = None,
 ) -> None:
-    """Write the notebooks out as .ipynb files, pointed at your history."""
+    """Write the guides' notebooks, set up to read your history."""
     from flakebook.display import notebooks
 
     options = {
@@ -173,7 +183,7 @@ def stand_in(message: str) -> str:
 
 def collect_reports(
     paths: Annotated[list[str], typer.Argument(help="Reports, folders, archives or globs.")],
-    into: Annotated[Path, typer.Option(help="The history's folder. It is made if need be.")],
+    into: Annotated[Path, typer.Option(help="The history's folder. It is created if it does not exist.")],
     pattern: Pattern = None,
     columns: Columns = None,
     log_pattern: LogPattern = None,
@@ -186,7 +196,10 @@ def collect_reports(
         ),
     ] = None,
 ) -> None:
-    """Add reports to a lasting Parquet history. What is already there is left alone."""
+    """Add test reports to a stored history.
+
+    The history is a folder of Parquet files. What is already in it is left alone.
+    """
     in_git = messages is None and store.is_in_git(into.expanduser())
     done = collecting.collect(
         paths,
@@ -209,5 +222,6 @@ def collect_reports(
         print("Git tracks this history, so the text of messages was left out. To store it, give --messages.")
     if done.of_no_branch:
         print(
-            f"No branch is named in {count(len(done.of_no_branch), 'run')} of those. Such a run counts as a run on main."
+            f"The reports name no branch for {count(len(done.of_no_branch), 'run')}. "
+            "A run with no branch counts as a run on main."
         )

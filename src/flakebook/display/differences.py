@@ -21,19 +21,24 @@ def markdown(result: Diff, *, limit: int = 15) -> str:
         if len(rows := rows[rows["change"] == change]):
             parts += [f"**{count(len(rows), 'test')} got {change}:**", *_table(rows, limit)]
     if tests["change"].notna().any():
-        parts.append("Up to about one in twenty of the tests named may be chance.")
+        parts.append("About one in twenty of the tests listed here, at most, may have moved only by chance.")
     elif (tests["difference"] != 0).any() and not unread:
         parts.append(
-            "No one test changed by enough to be named. That usually takes five to ten trials a side."
+            "No single test changed by more than chance explains. "
+            "Showing that usually takes five to ten trials of each test, both before and after."
         )
     for side, names in (("before", result.only_before), ("after", result.only_after)):
         if names:
             listed = ", ".join(map(code_span, names[:_NAMES])) + " and others" * (len(names) > _NAMES)
             parts.append(
-                f"Not compared: {count(len(names), 'test')} that gave an answer only {side}: {listed}."
+                f"Not compared: {count(len(names), 'test')} with results only from {side} the change: {listed}."
             )
     if any(result.errors):
-        parts.append("Provider errors left out: {:,} before, and {:,} after.".format(*result.errors))
+        parts.append(
+            "Attempts that met a provider's error were left out: {:,} before the change, and {:,} after it.".format(
+                *result.errors
+            )
+        )
     if result.verdict == "undecided" and not (result.incomplete or unread):
         parts.append(_next(result))
     return "\n\n".join(filter(None, [*parts, *(f"**Warning.** {text}" for text in result.warnings)])) + "\n"
@@ -68,16 +73,17 @@ def _intervals(result: Diff) -> str:
         _step(result, value) for value in (result.low, result.high, result.wide_low, result.wide_high)
     )
     text = (
-        f"The change is {_step(result, result.difference)} over {count(len(result.tests), 'test')}. On this suite its "
+        f"The change is {_step(result, result.difference)} over {count(len(result.tests), 'test')}. "
+        "For these exact tests, its "
         f"95% interval is {low.removesuffix(' points')} to {high}."
     )
     if not math.isnan(result.wide_low) and (wide_low, wide_high) != (low, high):
         text += (
-            f" On tasks like these it is {wide_low.removesuffix(' points')} to {wide_high}, since that allows for the "
-            "luck of which tests you wrote, as well as the luck of the draws."
+            f" For other tasks of the same kind, the interval is {wide_low.removesuffix(' points')} to {wide_high}, "
+            "because your tests are only a sample of those tasks."
         )
     if result.measure == "pass rate and score":
-        text += f" Scores stand in for passes in {count(result.tests['scored'].sum(), 'test')}."
+        text += f" For {count(result.tests['scored'].sum(), 'test')}, the score was compared in place of the pass rate."
     return text
 
 
@@ -85,12 +91,19 @@ def _costs(result: Diff) -> str:
     if all(map(math.isnan, result.cost_usd)):
         return ""
     before, after = map(money, result.cost_usd)
-    return f"One trial of each test is {count(len(result.tests), 'draw')}. Its cost was {before}, and is now {after}."
+    return (
+        f"One run of the suite tries {count(len(result.tests), 'test')} once. Its cost was {before}, "
+        f"and is now {after}."
+    )
 
 
 def _table(rows: pd.DataFrame, limit: int) -> list[str]:
     def side(mean: float, trials: int, scored: bool) -> str:
-        return f"{mean:.3g}, over {trials:,}" if scored else f"passed {round(mean * trials):,} of {trials:,}"
+        return (
+            f"scored {mean:.3g} over {count(trials, 'trial')}"
+            if scored
+            else f"passed {round(mean * trials):,} of {trials:,}"
+        )
 
     cells = [
         [
@@ -111,8 +124,9 @@ def _next(result: Diff) -> str:
         math.ceil(trials * (1.5 * (result.high - result.low) / 2 / result.margin) ** 2), int(trials) + 1
     )
     text = (
-        f"To settle it to within {_step(result, result.margin, '')}, run about {count(needed, 'trial')} of each test on "
-        f"each side: {count(2 * needed * len(tests), 'draw')} in all"
+        f"To settle it to within {_step(result, result.margin, '')}, "
+        f"run about {count(needed, 'trial')} of each test, both "
+        f"before and after the change. That is {count(2 * needed * len(tests), 'trial')} in all"
     )
     cost = needed * sum(result.cost_usd)
     return text + ("." if math.isnan(cost) else f", for about {money(cost)}.")

@@ -136,7 +136,7 @@ def value_html(value: Any, spec: str, in_table: bool = False, links: Links | Non
     if spec.startswith("#"):
         return _text(formatting.count(value, *spec[1:].split("/")))
     if isinstance(value, date) and spec in ("", "time"):
-        day = f"{value.day} {value:%b %Y}".replace(" ", "\xa0" if in_table else " ")
+        day = formatting.day(value).replace(" ", "\xa0" if in_table else " ")
         return day + (f", {value:%H:%M} UTC" if spec else "")
     if isinstance(value, Real) and not spec:
         return formatting.number(float(value))

@@ -10,6 +10,14 @@ PARTS = {
     "never_fails_usd": "tests that never fail",
     "never_passes_usd": "tests that never pass",
 }
+_HEADINGS = (
+    "Test",
+    "Calls",
+    "Total cost",
+    "Spent on retries",
+    "Spent in jobs where it never fails",
+    "Spent in jobs where it never passes",
+)
 
 
 def markdown(
@@ -39,21 +47,19 @@ def markdown(
         for row in known.head(limit).to_dict("records")
     ]
     if limit:
-        parts.append(
-            markdown_table(["Test", "Calls", "Cost", "Retries", "Never fails", "Never passes"], rows).rstrip()
-        )
+        parts.append(markdown_table(_HEADINGS, rows).rstrip())
     if len(known) > limit > 0:
         parts.append(f"Raise --limit to see {count(len(known) - limit, 'more test')}.")
     if runs > recorded:
-        parts.append(f"The total leaves out {count(runs - recorded, 'run')} with no record of usage.")
+        parts.append(f"The total leaves out {count(runs - recorded, 'run')} that recorded no tokens or cost.")
     if len(spent) > len(known):
         parts.append(
-            f"The cost is unknown for {count(len(spent) - len(known), 'test')} that recorded no usage."
+            f"The cost is unknown for {count(len(spent) - len(known), 'test')} that recorded no tokens."
         )
     if named := [model for model in unpriced_models if model]:
         parts.append(
             f"No price is known for {', '.join(map(code_span, named[:10]))}. "
-            "Give one with `--price MODEL=IN,OUT`, in dollars a million tokens."
+            "Give one with `--price MODEL=IN,OUT`, in US dollars per million input and output tokens."
         )
     if "" in unpriced_models:
         parts.append(

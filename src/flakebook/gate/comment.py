@@ -19,7 +19,10 @@ _LONGEST, _LONGEST_COMMANDS = 65_000, 10_000
 _COMMANDS, _MESSAGE = 10, 250
 _TO_FIX = {
     ON_MAIN: "Fix it, or accept its new rate with `flakebook baseline --accept`.",
-    PLAIN: "Fix it. If it calls a model out of sight, name it in `FLAKEBOOK_LIVE` or mark it `live`.",
+    PLAIN: (
+        "Fix it. If it calls a model in a way that flakebook cannot see, "
+        "name it in `FLAKEBOOK_LIVE` or mark it `live`."
+    ),
     NEW_WAY: "Look for the cause in this change.",
 }
 _LASTING = {
@@ -64,7 +67,7 @@ def _markdown(result: Check, most: int) -> str:
         rows = [
             _row(test, test["job"] in set(dropped["job"])) for test in tests.head(most).to_dict("records")
         ]
-        parts.append(markdown_table(["Test", "Failure", "Evidence", "What to do"], rows).rstrip())
+        parts.append(markdown_table(["Test", "Kind of failure", "Evidence", "What to do"], rows).rstrip())
     if len(tests) > most:
         rest = tests[most:].groupby(["kind", "verdict"], sort=False).size()
         parts.append(
@@ -113,11 +116,11 @@ def _row(test: dict[Any, Any], dropped: bool) -> list[str]:
     said = {name: _fit_to_post(test[name]) for name in ("evidence", "message")}
     evidence = _as_text(said["evidence"] or f"{count(test['errors'], 'call')} got no answer: {test['cause']}")
     if said["message"]:
-        evidence += f". Last: {code_span(said['message'])}"
+        evidence += f". Last failure: {code_span(said['message'])}"
     mark = "**{}**" if test["verdict"] == "fail" else "{}?" if test["verdict"] == "undecided" else "{}"
     return [
         code_span(test["test"]) + _in(test["job"]),
-        PROVIDER if test["kind"] == PROVIDER else mark.format(test["kind"] or "too few draws"),
+        PROVIDER if test["kind"] == PROVIDER else mark.format(test["kind"] or "too few results"),
         evidence,
         _advice(test, dropped),
     ]
@@ -133,25 +136,28 @@ def _advice(test: dict[Any, Any], dropped: bool) -> str:
     kind, said = test["kind"], test["verdict"]
     if kind == PROVIDER:
         if said == "pass":
-            return "Nothing: it was answered later, and passed."
+            return "Nothing: the provider answered a later attempt, and the test passed."
         return f"{_LASTING.get(test['cause'], 'Wait for the provider')}, then run it again."
     if kind == OWN_RULE:
         return "The runner's own verdict stands. Its log has the details."
     if said == "fail":
         return _TO_FIX.get(kind, "Look for the cause in this change. A rerun is unlikely to help.")
     if kind == ON_MAIN and said == "pass":
-        return "Fix it on main. Until then it cannot check this change."
+        return "Fix it on main. Until then, this test says nothing about the change."
     if dropped:
-        return "It may be part of the suite's drop."
+        return "It may have the same cause as the other tests that got worse."
     if said == "undecided" and pd.isna(test["more_runs"]):
         return "Look at its failures. If they are not this change's, run the build again."
     if said == "undecided":
         price = f", for about {money(test['more_usd'])}" if pd.notna(test["more_usd"]) else ""
-        return f"Too few draws to tell. Run it {count(test['more_runs'], 'more time')}{price}."
+        return f"It has too few results to tell. Run it {count(test['more_runs'], 'more time')}{price}."
     if test["runner_failed"] and kind == FLAKE:
-        return "The runner failed it, by its own vote or count of attempts. That fits its record, so run it again."
+        return (
+            "The runner failed it, by its own vote or limit on attempts. That can happen at its usual failure rate, "
+            "so run it again."
+        )
     return (
-        "Nothing: that fits its record."
+        "Nothing: this is within its usual failure rate."
         if kind == FLAKE
         else "Nothing yet: it passed too often to be called broken."
     )

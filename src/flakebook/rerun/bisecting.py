@@ -278,6 +278,7 @@ def explain(
     likeliest = list(result.candidates.items())[:_CANDIDATES_SHOWN]
     chances = [(chance, repository.describe(record.commits[index])) for index, chance in likeliest]
     chances.append((max(0, 1 - sum(result.candidates.values())), "no commit changed the rate"))
+    lines.append("The likeliest answers, each with its chance of being right:")
     return lines + [f"{percent(chance):>7}  {name}" for chance, name in chances if chance >= 0.01]
 
 
@@ -304,8 +305,14 @@ def _found(
     before, after = record.tally(range(index)), record.tally(range(index, len(record.commits)))
     lines = [
         f"First bad commit: {repository.describe(culprit)}",
-        f"Probability {percent(result.candidates[index])}, after {count(result.runs, 'run')}. "
-        f"Before it, {before[0]} of {before[1]} failed; from it on, {after[0]} of {after[1]}.",
+        (
+            f"The chance that this is the right commit is {percent(result.candidates[index])}, "
+            f"after {count(result.runs, 'run')}."
+        ),
+        (
+            f"On earlier commits, {before[0]} of {count(before[1], 'run')} failed. On this one and later ones, "
+            f"{after[0]} of {after[1]} did."
+        ),
     ]
     if len(parents(repository, culprit)) > 1:
         lines.append("It is a merge.")
@@ -315,7 +322,9 @@ def _found(
                 f"  flakebook bisect {good[:12]} {bad[:12]} -- {mask(shlex.join(command))}"
                 for good, bad in sides
             ]
-            lines.append("If no commit there changed the rate, the fault is in how the sides combine.")
+            lines.append(
+                "If no commit there changed the rate, the fault is in how the merged branches combine."
+            )
     return lines
 
 

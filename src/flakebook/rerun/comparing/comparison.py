@@ -47,10 +47,10 @@ class Comparison:
                 ("base", "head"), names, (self.base, self.head), strict=True
             )
         ]
-        table = markdown_table(["Commit", "Failed", "Rate (95% interval)"], rows).rstrip()
+        table = markdown_table(["Commit", "Failed", "Failure rate (95% interval)"], rows).rstrip()
         risk = (
-            f"The risk of a false alarm is at most {percent(self.risk)}, as is that of clearing a rise of "
-            f"{self._points}, however often you check."
+            f"The chance of a false alarm is at most {percent(self.risk)}, and so is the chance of missing a rise of "
+            f"{self._points}. Both hold however often you add runs and ask again."
         )
         never = 0 < self.base[0] == self.base[1] and self.verdict == "no regression"
         warning = ["The test never passed on base, so it could not get worse. Check that it runs there."]
@@ -64,11 +64,11 @@ class Comparison:
         if self.verdict == "regression":
             return "**Regression.** The test fails more often on head than on base."
         if self.verdict == "no regression":
-            return f"**No regression** beyond {self._points}."
+            return f"**No regression.** The failure rate has not risen by {self._points} or more."
         more = compare.runs_needed(base=self.base, head=self.head, margin=self.margin, risk=self.risk)
         if more is None:
             return (
-                f"**Undecided.** Even {compare.MOST_NEEDED:,} more runs may not settle it: widen the margin."
+                f"**Undecided.** Even {compare.MOST_NEEDED:,} more runs may not settle it. Raise `--margin`."
             )
         return f"**Undecided.** If these rates hold, it will take about {count(more, 'more run')} of each commit."
 
