@@ -107,7 +107,7 @@ on_main = rules.Counts(passes=40, failures=0)
 RISK = 0.01 / (1 * 2)
 by_wins = [mean((2 * q) ** wins for q in (0.7, 0.85, 0.99)) for wins in range(30)]
 wins = first(lambda n: by_wins[n] >= 1 / RISK)
-one_win_short, enough_wins = by_wins[wins - 1], by_wins[wins]
+enough_wins = by_wins[wins]
 pairs_to_clear = first(lambda n: 1.5**n * 0.75**n >= 10)
 wins, enough_wins, pairs_to_clear
 
