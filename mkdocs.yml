@@ -48,9 +48,7 @@ extra_css: [assets/vendor/katex/katex.min.css, assets/site.css, assets/outputs.c
 extra_javascript: [assets/vendor/katex/katex.min.js, assets/site.js, assets/calculators.js]
 
 plugins:
-  - search:
-      # Also at punctuation, so that a pasted error or a dotted name finds its words.
-      separator: '[\s\-_,.:;!?=/@()\[\]{}"`“”]+'
+  - search # only for the box: scripts/site/search_index.py replaces its index and its worker
   - mkdocstrings:
       handlers:
         python:

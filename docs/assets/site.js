@@ -4,27 +4,47 @@ for (const element of document.querySelectorAll(".arithmatex")) {
   katex.render(tex, element, { displayMode: element.tagName === "DIV" });
 }
 
-// The theme leaves its search unnamed, and what scrolls sideways out of a keyboard's reach.
+// The theme leaves its search unnamed, and searches only when a key is released, which misses text pasted from a menu.
 document.querySelector(".md-search")?.setAttribute("aria-label", "Search the guide");
-document$.subscribe(() => {
-  const scrolling = "pre > code, .md-typeset__scrollwrap, .tabbed-labels, div.arithmatex, .doc-signature pre";
-  const reach = () => {
-    for (const element of document.querySelectorAll(scrolling)) {
-      if (element.scrollWidth > element.clientWidth || element.scrollHeight > element.clientHeight) element.tabIndex = 0;
-    }
-  };
-  new ResizeObserver(reach).observe(document.querySelector("article"));
-});
+document.querySelector(".md-search__input")?.addEventListener("input", ({ target }) => target.dispatchEvent(new Event("keyup")));
 
-// People paste flags and error messages. The search's worker would take their signs and quotes for operators,
-// and find nothing. A query is the only message to it whose data is text.
-{
-  const post = Worker.prototype.postMessage;
-  Worker.prototype.postMessage = function (message, ...rest) {
-    const query = typeof message?.data === "string";
-    post.call(this, query ? { ...message, data: message.data.replace(/[-+~^"]/g, " ") } : message, ...rest);
+// Whatever is cut off says that it scrolls (site.css draws the signs), and a keyboard can reach it.
+document$.subscribe(() => {
+  const article = document.querySelector("article");
+  const scrolling = new Set();
+  const edges = (box) => {
+    box.toggleAttribute("data-more-left", box.scrollLeft > 1);
+    box.toggleAttribute("data-more-right", box.scrollWidth - box.clientWidth - box.scrollLeft > 1);
   };
-}
+  const hidden = (box) => {
+    const [wide, tall] = [box.scrollWidth > box.clientWidth + 1, box.scrollHeight > box.clientHeight + 1];
+    if (!wide && !tall) return "";
+    const { overflowX, overflowY } = getComputedStyle(box);
+    const scrolls = (overflow) => overflow === "auto" || overflow === "scroll";
+    return [tall && scrolls(overflowY) && "down", wide && scrolls(overflowX) && "sideways"].filter(Boolean).join(" and ");
+  };
+  const mark = () => {
+    // Everything is measured before anything is changed, so that the page is laid out only once.
+    const boxes = [...article.querySelectorAll(":not(svg *, code *, .katex *, input, textarea, select)")];
+    for (const [box, way] of boxes.map((box) => [box, hidden(box)])) {
+      if (way) {
+        box.dataset.scrolls = way;
+        box.tabIndex = 0;
+        scrolling.add(box);
+      } else if (scrolling.delete(box)) {
+        for (const name of ["data-scrolls", "data-more-left", "data-more-right", "tabindex"]) box.removeAttribute(name);
+      }
+    }
+    scrolling.forEach(edges);
+  };
+  const soon = () => requestAnimationFrame(mark);
+  new ResizeObserver(soon).observe(article);
+  // Another tab, or a calculator's new answer, may be wider and yet no taller.
+  for (const name of ["change", "input"]) article.addEventListener(name, soon);
+  article.addEventListener("scroll", ({ target }) => scrolling.has(target) && edges(target), { capture: true, passive: true });
+  document.fonts.addEventListener("loadingdone", soon);
+  mark();
+});
 
 // An example's expiry date counts from the day on which it is read, so that a copy never starts out expired.
 for (const element of document.querySelectorAll("[data-days-ahead]")) {

@@ -1,13 +1,14 @@
-"""An mkdocs hook that ranks guides first in the search, and puts the install line where a page first needs it."""
+"""An mkdocs hook that gives the site its search, and puts the install line where a page first needs it."""
 
 import re
+from pathlib import Path
 
 import lxml.html
+import search_index
+from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.plugins import event_priority
 from mkdocs.structure.pages import Page
 
-# Someone with a symptom wants a guide, and the reference only if no guide has their words.
-BOOSTS = {"guides/": 10, "start.md": 10, "your-history/": 3, "reference/": 0.01, "recipes/": 0.1}
 NEEDS_IT = re.compile(
     r"^\s*(flakebook (baseline|bisect|check|collect|compare|cost|diff|gate|notebooks|rank|report)\b"
     r"|(import|from) flakebook\b|python check_budget|bash diff-sides)",
@@ -19,10 +20,9 @@ INSTALL = (
 )
 
 
-def on_page_markdown(markdown: str, page: Page, **_: object) -> None:
-    for start, boost in BOOSTS.items():
-        if page.file.src_uri.startswith(start):
-            page.meta.setdefault("search", {"boost": boost})
+@event_priority(-100)  # after the theme has written its own index
+def on_post_build(config: MkDocsConfig) -> None:
+    search_index.install(Path(config.site_dir))
 
 
 @event_priority(-25)  # after the notebooks' values are in, and before the site's address is

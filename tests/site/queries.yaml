@@ -1,4 +1,5 @@
 # What readers type into the search, by the page that must be among the first three results.
+# A query under several pages may find any of them. To fix a miss, add to scripts/site/synonyms.yaml.
 guides/no_answer:
   - "429"
   - rate limit

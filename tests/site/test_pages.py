@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import browsing
@@ -13,8 +12,8 @@ import example_dates
 import lxml.html
 import nbformat
 import pytest
+import search_queries
 import yaml
-from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from support import RECIPES, ROOT, guides, program
 from support.pages import listen, serious
 
@@ -47,6 +46,21 @@ SMALLEST_PRINT = """() => Math.min(99, ...[...document.querySelectorAll("article
   .map(([size, scale]) => parseFloat(size) * Math.hypot(scale.a, scale.b)))"""
 DAY = re.compile(r'(?:(?<=until=")|(?<=until: "))\d{4}-\d\d-\d\d')
 QUERIES = yaml.safe_load(Path(__file__).with_name("queries.yaml").read_text())
+RIGHT_PAGES = search_queries.right_pages(Path(__file__).with_name("queries.yaml"))
+# What is cut off and gives no sign of it, or cannot be scrolled by keyboard. It goes by what the browser draws.
+# The sign is a label with a shadow, the theme's arrow on a row of tabs, or the shadow that a report draws.
+CUT_OFF = """() => [...document.querySelectorAll("article *:not(svg, svg *, .katex *, input)")].flatMap(box => {
+  const [style, wide] = [getComputedStyle(box), box.scrollWidth - box.clientWidth];
+  const cuts = [[wide, style.overflowX], [box.scrollHeight - box.clientHeight, style.overflowY]]
+    .filter(([hidden, overflow]) => hidden > 2 && overflow != "visible");
+  if (!cuts.length || !box.checkVisibility() || box.clientWidth < 2) return [];
+  const labelled = getComputedStyle(box, "::before").content.includes("Scroll") && style.boxShadow.includes("inset");
+  const arrow = box.matches(".tabbed-labels") && box.parentNode.querySelector(".tabbed-control:not([hidden])");
+  const signed = labelled || arrow || style.backgroundAttachment.includes("local");
+  const scrolls = cuts.every(([, overflow]) => overflow == "auto" || overflow == "scroll") && box.tabIndex == 0;
+  return signed && scrolls ? [] : [`${box.tagName}.${box.className}: ${box.textContent.trim().slice(0, 40)}`];
+})"""
+FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => requestAnimationFrame(done))))"
 
 
 def clean_build(root):
@@ -108,12 +122,36 @@ def test_a_page_is_sound_in_light_in_dark_and_on_a_phone(visit, page):
 
         tab.set_viewport_size({"width": 390, "height": 900})
         tab.wait_for_function("innerWidth == 390")
-        tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        tab.evaluate(FRAMES)
         assert tab.evaluate("document.documentElement.scrollWidth") <= 390
         assert tab.evaluate(BROKEN_WORDS) == []
         assert tab.evaluate(SMALLEST_PRINT) >= 11
         found += serious(tab, ["scrollable-region-focusable", "button-name", "link-name"])
         assert not found + tab.faults, "\n".join(map(str, found + tab.faults))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_whatever_is_cut_off_says_that_it_scrolls(visit, page):
+    with visit(page, "phone") as tab:
+        tab.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+        tab.add_style_tag(content=".tabbed-block { display: block !important }")
+        for width in (390, 1280):
+            tab.set_viewport_size({"width": width, "height": 900})
+            tab.wait_for_function(f"innerWidth == {width}")
+            tab.evaluate(FRAMES)
+            assert tab.evaluate(CUT_OFF) == [], width
+
+
+def test_a_wide_table_scrolls_by_keyboard_and_loses_its_sign_once_it_fits(visit):
+    with visit("cheat-sheet/", "phone") as tab:
+        wide = "<div class='fb-table' id='wide'><table style='width: 500px'><tr><td>A cell</table></div>"
+        tab.locator("article h1").evaluate(
+            "(title, html) => title.insertAdjacentHTML('afterend', html)", wide
+        )
+        tab.locator("#wide[data-scrolls=sideways][data-more-right]:not([data-more-left])").press("ArrowRight")
+        tab.wait_for_selector("#wide[data-more-left]")
+        tab.set_viewport_size({"width": 1280, "height": 900})
+        tab.wait_for_selector("#wide:not([data-scrolls], [tabindex])")
 
 
 def test_figures_follow_the_theme(visit):
@@ -145,21 +183,9 @@ def test_the_reports_are_in_the_menu_follow_the_theme_switch_and_link_back(visit
 def test_search_finds_each_guide_by_its_symptom(visit):
     assert {f"guides/{name}" for name in guides.GUIDES} <= set(QUERIES)
     with visit("") as tab:
-        box, missed = tab.get_by_role("textbox", name="Search"), {}
-        for name, symptom in [(page, query) for page in QUERIES for query in QUERIES[page]]:
-            box.fill("")
-            box.press("Backspace")
-            tab.wait_for_function("!document.querySelector('.md-search-result__item')")
-            box.fill(symptom)
-            box.press("End")
-            with suppress(PlaywrightTimeout):  # a query that finds nothing is named below
-                tab.wait_for_selector(".md-search-result__item")
-            top = tab.locator(".md-search-result__item > a").evaluate_all(
-                "links => links.map(a => a.pathname)"
-            )
-            top = list(dict.fromkeys(top))[:3]
-            if not any(path.endswith(f"/{name}/") for path in top):
-                missed[symptom] = top
+        found = {query: search_queries.results(tab, query)[:3] for query in RIGHT_PAGES}
+        assert tab.faults == []
+    missed = {query: pages for query, pages in found.items() if RIGHT_PAGES[query].isdisjoint(pages)}
     assert missed == {}
 
 
