@@ -70,7 +70,7 @@ export function* slips(word) {
     if (after) yield before + after.slice(1);
     for (const letter of "abcdefghijklmnopqrstuvwxyz") {
       yield before + letter + after;
-      if (after && place) yield before + letter + after.slice(1);
+      if (after) yield before + letter + after.slice(1);
     }
   }
 }
