@@ -124,26 +124,31 @@ nav:
       - 4. Keep the history: your-history/keeping.md
   - Reference:
       - Glossary: reference/glossary.md
-      - The table: reference/table.md
-      - Formats: reference/formats.md
-      - CSV, JSON and Parquet tables: reference/tables.md
-      - Archives, limits and secrets: reference/limits.md
-      - The gate: reference/gate.md
-      - The pytest plugin: reference/plugin.md
-      - Vitest and Jest: reference/typescript.md
-      - Provider errors: reference/provider-errors.md
-      - Draw records: reference/draws.md
-      - The baseline file: reference/baseline.md
-      - The stored history: reference/store.md
-      - Queries: reference/queries.md
-      - Commands: reference/commands.md
-      - Versions and upgrades: reference/versions.md
-      - Methods: reference/methods.md
-      - Python API: reference/api.md
-      - The sample history: reference/sample.md
-      - Real data: reference/real-data.md
-      - The recorded model: reference/recordings.md
-      - Benchmarks: reference/benchmarks.md
+      - Commands and packages:
+          - Commands: reference/commands.md
+          - The gate: reference/gate.md
+          - The pytest plugin: reference/plugin.md
+          - Vitest and Jest: reference/typescript.md
+          - Python API: reference/api.md
+          - Provider errors: reference/provider-errors.md
+          - Versions and upgrades: reference/versions.md
+      - Test results:
+          - Formats: reference/formats.md
+          - CSV, JSON and Parquet tables: reference/tables.md
+          - The table: reference/table.md
+          - Draw records: reference/draws.md
+          - Queries: reference/queries.md
+          - Archives, limits and secrets: reference/limits.md
+      - Files that flakebook keeps:
+          - The baseline file: reference/baseline.md
+          - The stored history: reference/store.md
+      - How it works:
+          - Methods: reference/methods.md
+          - Benchmarks: reference/benchmarks.md
+      - Example data:
+          - The sample history: reference/sample.md
+          - Real data: reference/real-data.md
+          - The recorded model: reference/recordings.md
   - Notebooks:
       - notebooks/gate.ipynb
       - notebooks/regression.ipynb
@@ -168,3 +173,4 @@ nav:
       - notebooks/grouping.ipynb
       - notebooks/case_study.ipynb
       - notebooks/nightly.ipynb
+      - notebooks/methods.ipynb
