@@ -7,6 +7,7 @@ const { Call, WITHHELD } = require("../calls/call.cjs");
 const { typeOf } = require("../calls/errors.cjs");
 const { watch } = require("../calls/watching.cjs");
 const { Link } = require("./link.cjs");
+const { Recording } = require("./recording.cjs");
 const { readBrief } = require("./session.cjs");
 
 /** @import { Sent } from "../calls/call.cjs" */
@@ -45,6 +46,9 @@ class Following {
   isLeftAlone = false;
   /** @type {Test | undefined} */
   test;
+  /** The draws of that test, or of the last. */
+  recording = new Recording();
+  #wasReplayed = false;
   #link;
   #endings;
   /** @type {Set<InstanceType<typeof Call>>} */
@@ -88,6 +92,7 @@ class Following {
   async begin(test) {
     const { index, declared } = test;
     this.test = test;
+    this.recording = new Recording();
     this.#callsBeforeTest = this.#calls;
     const order = await this.#say("begin", { index, declared });
     if (order.random) this.#callsBeforeTest = -1;
@@ -103,6 +108,7 @@ class Following {
     const test = /** @type {Test} */ (this.test);
     const seconds = process.uptime() - this.#started;
     if (this.#calls === this.#callsBeforeTest && (errors.length ? test.retries-- : test.repeats--) > 0) {
+      this.recording.keep(errors[0], { seconds, isRetried: errors.length > 0 });
       return { draw: true };
     }
     await this.#endCalls(errors.length ? 0 : LAST_PIECES_S);
@@ -115,6 +121,9 @@ class Following {
     const { declared, inputs, expectsError = false } = test;
     const draw = { failures, seconds, declared, expects_error: expectsError, row_used_up: inputs.spent };
     const order = await this.#say("drew", draw);
+    const text = order.secret === false ? failures[0]?.message : undefined;
+    if (this.isVoid || this.#wasReplayed) this.recording.drop();
+    else this.recording.keep(errors[0], { seconds, text });
     if (order.draw) inputs.restore();
     return this.#obey(order);
   }
@@ -178,6 +187,7 @@ class Following {
     this.isVoid ||= Boolean(answer.defer || (during === "draw" && (answer.withhold || answer.void)));
     if (answer.withhold || call.abandoned.aborted) return { call, standIn: WITHHELD };
     const { reply } = answer;
+    this.#wasReplayed ||= Boolean(reply) && during === "draw";
     return { call, standIn: reply && { ...reply, body: Buffer.from(reply.body, "base64") } };
   }
 
@@ -200,6 +210,7 @@ class Following {
   #obey(order) {
     this.during = order.draw ? "draw" : "other";
     this.#started = process.uptime();
+    this.#wasReplayed = false;
     if (order.draw) [this.wasVoid, this.isVoid] = [this.isVoid, false];
     else this.test = undefined;
     return order;

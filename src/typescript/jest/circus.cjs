@@ -9,6 +9,7 @@ const { outcomeOf, recordEnd } = require("../calls/answers.cjs");
 const { isBrokenImport } = require("../recipes/entry.cjs");
 const { Inputs } = require("../loop/inputs.cjs");
 const { DRAW } = require("../loop/records.cjs");
+const { underTheCommand } = require("../command/declaring.cjs");
 const { noteRows } = require("./rows.cjs");
 
 /** @import { Recorder, Thrown } from "../loop/records.cjs" */
@@ -52,7 +53,11 @@ function running(name) {
   if (!tests.has(test)) {
     /** @type {string[]} */
     const records = [];
-    const write = (/** @type {string} */ json) => records.push(`${DRAW} ${json}`);
+    const own = (/** @type {string} */ json) => records.push(`${DRAW} ${json}`);
+    // Under `flakebook gate` a record waits for the gate, which knows whether the draw was fresh.
+    const held = underTheCommand()?.test && underTheCommand()?.recording;
+    if (held) held.write = own;
+    const write = held ? held.note.bind(held) : own;
     tests.set(test, { test, records, write, inputs: draw.inputs, cursor: { trial: 1, attempt: 1 } });
   }
   return Object.assign(/** @type {Watched} */ (tests.get(test)), { draw });

@@ -6,6 +6,7 @@
 
 const { noteRows } = require("../../jest/rows.cjs");
 const { Inputs } = require("../../loop/inputs.cjs");
+const { DRAW } = require("../../loop/records.cjs");
 const { errorOf } = require("../following.cjs");
 const { BeforeAll } = require("./before-all.cjs");
 
@@ -21,6 +22,8 @@ class Draws {
   #again = new Set();
   /** Those of `describe.each`, by block. */
   #rows = new Map();
+  /** @type {Map<unknown, string>} */
+  #records = new Map();
   #retries = 0;
   #following;
   #sandbox;
@@ -37,6 +40,11 @@ class Draws {
     this.#sandbox = sandbox;
     this.#project = project;
     this.#blocks = new BeforeAll(following);
+  }
+
+  /** The draw records of each of the file's tests, in the order of Jest's results. */
+  get records() {
+    return this.#tests.map((test) => this.#records.get(test) ?? "");
   }
 
   /** @param {{ name: string }} event */
@@ -130,6 +138,7 @@ class Draws {
     const order = await this.#following.drew(errors);
     test.invocations = 1; // or a report would take the draws for retries
     if (order.draw) this.#again.add(test);
+    else this.#record(test, Boolean(order.excused) && errors.length > 0);
     if (order.draw || (order.verdict === "pass" && errors.length)) {
       test.errors = [];
       this.#sandbox[Symbol.for("$$jest-matchers-object")]?.state.snapshotState?.clear(test);
@@ -138,6 +147,19 @@ class Draws {
       const kept = this.#following.isVoid || order.secret ? [] : test.errors;
       test.errors = [Object.assign(new Error(), errorOf(order, kept.length && errors[0])), ...kept];
     }
+  }
+
+  /**
+   * A recipe that the test uses has its own way into the report.
+   * @param {any} test
+   * @param {boolean} excused
+   */
+  #record(test, excused) {
+    const { recording } = this.#following;
+    const records = recording.records({ excused, expectsFailure: test.failing });
+    if (recording.write) return records.forEach(recording.write);
+    const text = records.map((json) => `${DRAW} ${json}`).join("\n");
+    if (text) this.#records.set(test, text);
   }
 }
 

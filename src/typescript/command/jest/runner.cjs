@@ -36,9 +36,12 @@ module.exports = class extends jestsOwnRunner() {
     const session = await startSession("jest");
     /** @type {Result[]} */
     const results = [];
+    /** @type {any[]} */
+    const files = [];
     let left = tests.length;
     const note = (/** @type {any} */ [test, result]) => {
       left--;
+      files.push(result);
       results.push(...resultsOf(test, result));
     };
     this.on("test-file-success", note);
@@ -47,6 +50,7 @@ module.exports = class extends jestsOwnRunner() {
     );
     await super.runTests(gated(tests.filter(({ path }) => session.runs(path))), ...rest);
     if (session.isBase) return undefined;
+    files.forEach(addRecords);
     return session.finish(results, selectionOf(config, tests), {
       cut_short: left > 0 ? "the run did not finish" : "",
     });
@@ -64,6 +68,18 @@ function gated(tests) {
     if (!contexts.has(context)) contexts.set(context, { ...context, config });
   }
   return tests.map((test) => ({ ...test, context: contexts.get(test.context) }));
+}
+
+/**
+ * `retryReasons` is the one free text that Jest's reports hold for a test that passed. Jest prints it after
+ * each file, so the records go in only once every file has ended.
+ * @param {{ testResults?: any[]; flakebookRecords?: string[] }} file
+ */
+function addRecords({ testResults = [], flakebookRecords = [] }) {
+  if (testResults.length !== flakebookRecords.length) return;
+  for (const [place, text] of flakebookRecords.entries()) {
+    if (text) (testResults[place].retryReasons ??= []).push(text);
+  }
 }
 
 /** @param {any} test */

@@ -28,7 +28,8 @@ module.exports = async function runFile(globalConfig, config, environment, runti
   };
   try {
     const run = require(config.ownTestRunner);
-    return await (run.default ?? run)(globalConfig, config, environment, runtime, path, ...rest);
+    const result = await (run.default ?? run)(globalConfig, config, environment, runtime, path, ...rest);
+    return Object.assign(result, { flakebookRecords: draws.records });
   } finally {
     delete sandbox[FOLLOWING];
     await following.close();

@@ -1,7 +1,9 @@
 // One Vitest test under `flakebook gate`. Each draw is one turn of Vitest's own retry loop.
 "use strict";
 
+const { DRAW } = require("../../loop/records.cjs");
 const { inputsOf } = require("../../vitest/rows.cjs");
+const { recorderOf } = require("../../vitest/task.cjs");
 const { errorOf } = require("../following.cjs");
 
 /** @import { Order } from "../following.cjs" */
@@ -39,6 +41,7 @@ class Draws {
     const retries = retry?.count ?? (Number(retry) || 0);
     const inputs = inputsOf(this.#task);
     await this.#following.begin({ index, inputs, declared, limit: timeout, retries, repeats });
+    this.#holdRecords();
     const condition = new RegExp(`^${AGAIN.message}$`);
     const endless = hasConditions ? { count: ENDLESS, condition } : ENDLESS;
     Object.assign(this.#task, { retry: endless, repeats: 0, fails: false });
@@ -74,6 +77,14 @@ class Draws {
     Object.assign(result, { retryCount: 0, attempts: [] }); // or reporters would call the test flaky
   }
 
+  /** What a recipe records waits for the gate, which knows whether the draw was fresh. */
+  #holdRecords() {
+    const [{ context }, following] = [this.#task, this.#following];
+    const { annotate } = context;
+    context.annotate = async (/** @type {string} */ text, /** @type {unknown[]} */ ...rest) =>
+      following.test && rest[0] === DRAW ? following.recording.note(text) : annotate(text, ...rest);
+  }
+
   async #report() {
     const [task, following] = [this.#task, this.#following];
     const { result, meta } = task;
@@ -92,6 +103,10 @@ class Draws {
     if (order.draw) {
       task.onFailed = undefined;
       return Object.assign(result, { state: "fail", pending: false, errors: [AGAIN] });
+    }
+    const ending = { excused: order.excused && errors.length > 0, expectsFailure: this.#own.fails };
+    for (const json of following.test ? [] : following.recording.records(ending)) {
+      await recorderOf(task).write(json);
     }
     if (order.verdict === "pass") {
       const note = order.lines?.[0];
