@@ -1,8 +1,9 @@
 # %% [markdown]
 # # Judge a change against main
 #
-# `flakebook gate` replays main's replies where a change sends the same requests, and draws live where it does not. This
-# works out each of its steps by hand, sets it beside retries and a cassette, and then tries it on a CI history.
+# `flakebook gate` replays main's replies if a change sends the same requests, and calls the model if it does not. This
+# notebook works out each step by hand, compares the gate with other methods, and then tries it on a CI history. One run
+# of one test is called a draw.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -25,8 +26,8 @@ show.briefly()
 # %% [markdown]
 # ## The same requests: replay
 #
-# Main keeps each test's last ten replies. Say that a change breaks the parser for some share of replies. It is caught
-# if any of the ten is among them. A cassette holds one reply.
+# Main keeps each test's last ten replies. Suppose that a change breaks the parser for 30% of replies. The bug is caught
+# if at least one of the ten brings it out, and this is the chance of that.
 
 # %%
 MISHANDLED, REPLIES = 0.3, 10
@@ -34,10 +35,10 @@ by_replay = 1 - (1 - MISHANDLED) ** REPLIES
 by_replay
 
 # %% [markdown]
-# ## New requests: pick the suspects
+# ## New requests: does the test look worse?
 #
-# A new prompt needs new replies. Set two stories side by side: the test fails as often as on main, or its pass rate has
-# halved. Change the failure rate to suit a test of your own.
+# A new prompt needs new replies. The gate weighs two possibilities: the test fails as often as it did on main, or its
+# pass rate has halved. If it failed 10% of the time on main, this is how often it would fail in the second case.
 
 # %%
 ON_MAIN = 0.10
@@ -45,41 +46,45 @@ halved = 1 - (1 - ON_MAIN) / 2
 halved
 
 # %% [markdown]
-# Each draw multiplies the odds of harm by how much better the second story explains it.
+# Start with both possibilities equally likely. Each failure multiplies the odds that the pass rate has halved by the
+# first number below, and each pass multiplies them by the second.
 
 # %%
 failure, success = halved / ON_MAIN, (1 - halved) / (1 - ON_MAIN)
 failure, success
 
 # %% [markdown]
-# One pass only halves the odds, so the gate does not stop there. It clears a test when the odds have fallen to a tenth.
+# One pass only halves the odds, so the gate does not stop there. It lets a test through once the odds have fallen to
+# a tenth, which takes this many passes in a row.
 
 # %%
 to_clear = next(passes for passes in range(1, 30) if success**passes <= 0.1)
 to_clear
 
 # %% [markdown]
-# `rules.screen` does the same, and allows for a record that is short or has drifted. Here is its answer by passes
-# (across) and failures (down), for a test that passed 90 of 100 draws on main. `None` means "draw again".
+# `rules.screen` does the same, and allows for main's own rate being uncertain. Here is its answer for a test that passed
+# 90 of 100 draws on main. Each column is a number of passes, and each row a number of failures. `clear` means that the
+# test is green, `suspect` that it looks worse than on main, and an empty answer that the gate draws again.
 
 # %%
 record = rules.Counts.of([True] * 90 + [False] * 10)
 pd.DataFrame([[rules.screen(record, rules.Counts(p, f), "full") for p in range(8)] for f in range(5)])
 
 # %% [markdown]
-# ## A suspect: ask the base
+# ## It looks worse: run main's code too
 #
-# The provider may be having a bad day, so a suspect is not yet red. The gate draws it by turns on the change and on the
-# base. If the change is harmless, a pair with one pass is as likely to favour either side, whatever the day's rate. So
-# count how many such pairs in a row the base must win, before that is too unlikely for a fair coin.
+# The provider may be having a bad day, so a suspect is not yet red. The gate runs it in pairs: once on the change, and
+# once on the base, which is the commit of main that the change started from. Suppose that only one of a pair passes. If
+# the change is harmless, that one is the base half the time. How many times in a row must it be the base, before that is
+# too unlikely to be chance?
 
 # %%
-FALSE_RED = 0.005  # the first suspect's share of a build's 1%
+FALSE_RED = 0.005  # chance may fail 1% of builds, and the first suspect gets half of that
 coin = next(wins for wins in range(1, 30) if 0.5**wins <= FALSE_RED)
 coin
 
 # %% [markdown]
-# `rules.Pairs` asks for a little more, because it also keeps some of that chance for a base that loses a few pairs.
+# `rules.Pairs` asks for a few more pairs than that, so that it can still call a test red when the change has won some of them.
 
 # %%
 pairs = rules.Pairs(FALSE_RED)
@@ -89,18 +94,19 @@ wins = pairs.base.passes
 pairs.verdict, wins
 
 # %% [markdown]
-# ## Four policies, on simulated suites
+# ## Four methods, on simulated suites
 #
-# Each suite has 60 tests: 42 that are solid, 12 that fail up to 10% of the time, and 6 up to half the time. Main has run
-# 30 times. A change then alters the requests of none, a tenth or all of the tests.
+# Each suite has 60 tests: 42 that almost never fail, 12 that fail up to 10% of the time, and 6 up to half the time. Main has run
+# 30 times. A change then alters the requests of none, a tenth or all of the tests. Besides the gate, the methods are
+# three attempts at each test, a cassette that replays one recorded reply, and a baseline file of main's failure rates.
 #
-# - `chance_red` and `could_not_tell` are shares of the builds of an innocent change.
-# - `calls` is that change's model calls for each test in the suite, with the base's.
-# - `caught` is how often a harmed test turns red. The harm is a halved pass rate if its requests changed, and
-#   otherwise code that mishandles 30% of replies.
+# - `chance_red` is the share of harmless changes that were red, and `could_not_tell` the share that got no verdict.
+# - `caught` is the share of regressions that were red. A regression is a halved pass rate if the test's requests
+#   changed, and otherwise code that mishandles 30% of replies.
+# - `calls` is the model calls that a harmless change makes for each test, including those of the base.
 #
 # The gate's rows come from running its own code on simulated replies, and the other rows are exact sums. A few hundred
-# builds give only a rough figure for something as rare as a chance red. The site's page of benchmarks has more builds.
+# builds give only a rough figure for something as rare as `chance_red`.
 
 # %%
 BUILDS = {"none": 10, "a tenth": 10, "all": 40}  # on each of ten suites
@@ -115,7 +121,8 @@ trade = figures.policies(scores)
 trade
 
 # %% [markdown]
-# Divide the gate's row by that of three attempts, for a change that alters every request.
+# For a change that alters every request, the gate catches this many times as many regressions as three attempts do, and
+# makes this many times as many calls.
 
 # %%
 same, tenth, ours = (scores.loc[touches, GATE] for touches in BUILDS)
@@ -125,7 +132,8 @@ times[["caught", "calls"]]
 
 # %% [markdown]
 # The gate needs little history. After one run on main it does nearly as well, where a baseline file catches almost
-# nothing. `main_calls` is what main paid for each test: most in that first run, which stores five replies.
+# nothing. `main_calls` is the model calls that main made for each test. The first run makes the most, because it
+# stores five replies.
 
 # %%
 new = policies.simulated(builds={"all": 10}, runs=1, seed=101).loc["all"]
@@ -136,7 +144,8 @@ new[["caught", "calls", "main_calls"]]
 # ## A real provider's bad days
 #
 # The watsonx history has about 50 draws of each test on each day, and its rates move a great deal. On each day, simulate
-# an innocent change to every request at that day's rates, and judge it from a record of main that is a week old.
+# a harmless change to every request at that day's rates, and judge it against main's results from a week before. The
+# columns are the same as above.
 
 # %%
 days = replay.days(fb.sample("watsonx"), behind=7, seed=102)
@@ -146,8 +155,8 @@ real = replayed.loc[GATE]
 replayed[["chance_red", "could_not_tell", "caught", "calls"]]
 
 # %% [markdown]
-# A baseline file blames the change for whatever the provider did that week. The gate asks the base, which meets the
-# same provider.
+# A baseline file blames the change for whatever the provider did that week. The gate does not, because it runs the base
+# against the same provider on the same day.
 
 # %%
 real_trade = figures.replayed(replayed)
@@ -168,23 +177,24 @@ by_hand = (first.outcome != "passed").groupby(first.test).mean()
 by_hand.nlargest(5)
 
 # %% [markdown]
-# `flake_rate` leaves out the provider's outages. Keep the 60 tests that fail most. Any that fails over 20% of the time
-# needs a fix, or an accepted rate in `flakebook.toml`.
+# `flake_rate` leaves out the provider's outages. Keep the 60 tests that fail most, and show the failure rates of the
+# worst five. A test that fails over 20% of the time needs a fix, or an accepted rate in `flakebook.toml`.
 
 # %%
 rates = fb.flake_rate(history).set_index("test").fail_rate.astype(float).dropna().nlargest(60)
-rates[rates > 0.2]
+rates.head()
 
 # %% [markdown]
-# Simulate five runs of main at those rates, accepting each rate that its build offers. These are main's calls for each
-# test, if every one of them calls a model.
+# Simulate five runs of main at those rates, and accept the pass rate of any test that turns main red. These are the model
+# calls for each test in each of the five runs, if every test calls a model.
 
 # %%
 main, fail_rates = simulation.Main(random.Random(0)), rates.to_dict()
 [round(main.run(fail_rates).calls, 1) for _ in range(5) if fail_rates]
 
 # %% [markdown]
-# Now simulate 20 innocent changes to every request.
+# Now simulate 20 harmless changes to every request. The result is the share that were red, the share that got no verdict,
+# and the model calls for each test.
 
 # %%
 builds = [main.change(fail_rates, touched=fail_rates) for _ in range(20) if fail_rates]

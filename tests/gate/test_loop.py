@@ -23,6 +23,8 @@ from support.gated import BAD_INPUT, COULD_NOT_TELL, GREEN, KEY, RED, Desk, Gate
 from support.provider import MODEL, Loopback, Provider
 from support.repository import ISOLATED
 
+import flakebook as fb
+
 pytestmark = pytest.mark.slow
 
 DEFAULT = "develop"  # a name that the gate would not guess
@@ -111,7 +113,7 @@ def team(tmp_path):
 
 class GitHub:
     def __init__(self, team):
-        self.team, self.caches, self.artifacts = team, {}, {}
+        self.team, self.caches, self.artifacts, self.reports = team, {}, {}, []
 
     def run(self, event, branch=DEFAULT, *, target=DEFAULT, source="Actions", key=KEY):
         """The job's last command, with the job's summary. None if the job is skipped."""
@@ -138,6 +140,8 @@ class GitHub:
         env = fill(job["env"], context)
         context |= {f"env.{name}": value for name, value in env.items()}
         env |= {"RUNNER_TEMP": str(temp), "GITHUB_STEP_SUMMARY": str(summary)}
+        env |= {"GITHUB_RUN_ID": str(context["github.run_id"]), "GITHUB_RUN_ATTEMPT": "1"}
+        env |= {"GITHUB_SHA": team.desk.git("rev-parse", branch), "GITHUB_REF_NAME": branch}
         env["GITHUB_BASE_REF"] = target if event == "pull_request" else ""
         done = None
         for step in job["steps"]:
@@ -156,6 +160,7 @@ class GitHub:
                 self.caches.setdefault(given["key"], clone / given["path"])
             elif action == "actions/upload-artifact":
                 self.artifacts[given["name"]] = Path(given["path"])
+                self.reports += [Path(given["path"])] * given["name"].startswith("reports-")
             elif not step.get("run", "pip").startswith("pip"):
                 done = team.shell(step["run"], clone, env | fill(step["env"], context))
         done.summary = summary.read_text()
@@ -200,6 +205,24 @@ def test_github_compares_with_the_branch_that_is_targeted_and_saves_a_red_main(t
     hub.run("push").gave(RED, "This is main")
     assert len(hub.caches) == 2
     hub.pull({"flakebook.toml": "mistyped = 1"}).gave(BAD_INPUT, "NO VERDICT")
+
+
+def test_github_uploads_a_history_of_mains_live_draws_and_nothing_else(team):
+    hub = GitHub(team)
+    calls = hub.run("push").gave(GREEN).calls + hub.run("schedule").gave(GREEN).calls
+    hub.pull(NOTES).gave(GREEN, "1 replayed")
+    team.desk.commit("Merged anyway", team.app_with("Label", "Never label"))
+    failures = hub.run("push").gave(RED).calls
+
+    for number, folder in enumerate(hub.reports):  # as fetch-reports.sh leaves them
+        shutil.make_archive(team.folder / f"fetched/{number}/artifact", "zip", folder)
+    team.shell("flakebook collect fetched --no-messages --into history", team.folder).gave(0)
+    history = fb.load(team.folder / "history", quiet=True)
+    rate = fb.flake_rate(history).set_index("test").loc["test_app::test_refund"]
+    assert (rate["runs"], rate["trials"], rate["failures"]) == (3, calls + failures, failures)
+    rows = history.attempts
+    assert set(rows[["job", "branch", "model"]].itertuples(index=False)) == {("gate", DEFAULT, MODEL)}
+    assert rows["commit"].nunique() == 2
 
 
 def test_the_comment_names_its_commit_and_outlives_no_rerun_or_crash(team):
@@ -283,6 +306,7 @@ def test_gitlab_judges_merge_requests_by_mains_artifact_even_from_a_red_pipeline
     def pipeline(source, name, ref, env):
         job, clone = config[".gate"] | config[name], team.checkout(ref, 20)
         given = {"CI_PROJECT_ID": "1", "CI_DEFAULT_BRANCH": DEFAULT, "CI_JOB_TOKEN": "made-up"}
+        given |= {"CI_COMMIT_SHA": team.desk.git("rev-parse", ref), "CI_COMMIT_REF_NAME": ref}
         given["CI_API_V4_URL"] = f"http://127.0.0.1:{server.server_port}"
         done = team.shell("\n".join(job["script"]), clone, given | job["variables"] | env)
         assert job["artifacts"]["when"] == "always"
@@ -305,10 +329,16 @@ def test_gitlab_judges_merge_requests_by_mains_artifact_even_from_a_red_pipeline
         assert main(CI_JOB_TOKEN="refused").code == 22
         server.pipelines.append(Pipeline("merge_request_event", "gate-main", b"not main's"))
 
-        request(innocent).gave(GREEN, "1 replayed", calls=1)
+        assert "uncommitted" not in request(innocent).gave(GREEN, "1 replayed", calls=1).summary
         assert zipfile.ZipFile(io.BytesIO(server.pipelines[-1].archive)).namelist() == ["verdict.txt"]
         request(innocent, {"CI_PROJECT_ID": "2"}).gave(GREEN, "1 replayed", "no key", calls=0)
         request(innocent, {"MODEL": MODEL}).gave(1, "no variable of this name", calls=0)
         request(team.branch(team.app_with("Label", "Never label"))).gave(RED, "test_refund")
         again = main(CI_JOB_TOKEN="refused", API_TOKEN="made-up").gave(RED)
         assert "started a new one" not in again.summary
+
+    (team.folder / "artifact.zip").write_bytes(server.pipelines[-1].archive)
+    history = fb.load(team.folder / "artifact.zip", quiet=True)  # the state beside the reports is passed over
+    rows = history.attempts.query("test == 'test_app::test_refund'")
+    assert len(history.problems) == 0 and len(rows) == again.calls
+    assert set(rows[["job", "branch", "model"]].itertuples(index=False)) == {("gate", DEFAULT, MODEL)}

@@ -66,7 +66,6 @@ class Service:
         }
         (self.origin / ".github").mkdir(parents=True)
         shutil.copy(FETCH, self.origin / ".github")
-        (self.origin / ".model").write_text("from-the-file\n")
         (self.origin / "test_desk.py").write_text("def test_refund_is_billing(): assert False\n")
         self.commit, self.tree = self.shell(
             "git init -q --bare ../history.git; git init -qb main; git add .\n"
@@ -90,19 +89,16 @@ class Service:
     def job(self, steps, env, real_tests=False):
         """Run (script, env) steps in a fresh clone, but for installs. Returns its reports folder."""
         clone = self.clone()
-        exported = Path(f"{clone}-env")
-        exported.touch()
+        (temp := Path(f"{clone}-temp")).mkdir()
+        env = env | {"RUNNER_TEMP": str(temp), "GITHUB_STEP_SUMMARY": str(temp / "summary.md")}
         for script, own in steps:
-            env = env | dict(line.split("=", 1) for line in exported.read_text().splitlines())
             if script.startswith("timeout") and real_tests:
                 self.shell(script, clone, status=1)
             elif script.startswith("timeout"):
                 case = '<testcase classname="test_desk" name="test_refund_is_billing"/>'
                 (clone / "reports" / "junit.xml").write_text(f"<testsuite>{case}</testsuite>")
-            elif not script.startswith(("pip install", "grep")):
-                self.shell(
-                    script, clone, env | own | {"RUNNER_TEMP": f"{clone}-temp", "GITHUB_ENV": str(exported)}
-                )
+            elif not script.startswith("pip install"):
+                self.shell(script, clone, env | own)
         return clone / "reports"
 
     def serve(self, address, *pages):
@@ -129,14 +125,13 @@ def zipped(folder, inside="."):
     return Path(shutil.make_archive(f"{folder}-{inside}-archive", "zip", folder, inside)).read_bytes()
 
 
-def github_job(service, file, name, *, run=7, attempt=1, ref="main", pull="", python="", real_tests=False):
+def github_job(service, file, name, *, run=7, attempt=1, ref="main", pull="", real_tests=False):
     """Returns the name of the job's artifact, if it has one, and its reports folder."""
     workflow = recipe(f"github/{file}")
     job = workflow["jobs"][name]
     context = {
         "github.event.pull_request.number": pull,
         "github.run_attempt": attempt,
-        "matrix.python": python,
         "vars.MODEL": "" if pull else "from-the-variable",  # as for a fork
     }
 
@@ -180,8 +175,8 @@ def test_workflows_pass_actionlint_and_splice_nothing_into_shell(path):
         for step in job["steps"]:
             assert "${{" not in step.get("run", "")
             if "upload-artifact" in step.get("uses", ""):
-                assert step["if"] == "always()"
-            if "--junitxml" in step.get("run", ""):
+                assert step["if"] in ("always()", "always() && env.FLAKEBOOK_ON == 'main'")
+            if "--junitxml" in step.get("run", "") and "flakebook gate" not in step["run"]:
                 assert (
                     int(re.search(r"timeout -s INT -k 1m (\d+)m pytest", step["run"])[1]) + 1
                     < job["timeout-minutes"]
@@ -272,20 +267,51 @@ def test_gitlab_and_circleci_get_the_junit_report_too():
     ]["steps"]
 
 
+def suite_runs(path):
+    """For each job of a CI file that runs the tests: how many times one pull request has it do so."""
+    config = recipe(path)
+    jobs = config.get("jobs") or {
+        name: config.get(job.get("extends"), {}) | job for name, job in config.items() if name[0] != "."
+    }
+    for job in jobs.values():
+        if runs := sum(len(re.findall(r"(?<![\w/-])pytest --", text)) for text in strings(job)):
+            assert "strategy" not in job and "parallel" not in job and "parallelism" not in job
+            on_request = "merge_request_event" in str(job["rules"]) if "rules" in job else True
+            yield runs * (on_request and "pull_request" in config.get(True, ["pull_request"]))
+
+
+@pytest.mark.parametrize("service", ["github", "gitlab", "circleci"])
+def test_the_files_that_go_together_run_the_suite_once_for_a_pull_request(service):
+    """The index gives each file one of three roles, and a page may show only a file that the index lists."""
+    roles = {"Recommended": [], "Adds": [], "Replaces": []}
+    index = (RECIPES / "index.md").read_text()
+    for file, role in re.findall(rf"(?m)^\| \[`.*?`\]\(({service}/\S+\.yml)\).*?\| \**(\w+)", index):
+        roles[role].append(RECIPES / file)
+    files = set((RECIPES / service).glob("*.yml"))
+    assert {file for listed in roles.values() for file in listed} == files
+    assert len(roles["Recommended"]) <= 1
+    for first in [*roles["Recommended"], *roles["Replaces"]]:
+        assert sum(runs for file in [first, *roles["Adds"]] for runs in suite_runs(file)) == 1
+    assert not [runs for file in roles["Adds"] for runs in suite_runs(file)]
+    for file in roles["Replaces"]:
+        name = f"{service}/{file.name}"
+        pages = {page.parent.name for page in RECIPES.parent.rglob("*.md") if name in page.read_text()}
+        assert pages == {"recipes", "your-history"}
+
+
+def test_gitlabs_collecting_pipeline_runs_no_tests():
+    for file, job in [("gate-gitlab-ci.yml", "gate-main"), ("gitlab-ci.yml", "test")]:
+        assert recipe(f"gitlab/{file}")[job]["rules"][-1]["if"].endswith('&& $COLLECT != "true"')
+
+
 @pytest.mark.parametrize(
-    ("file", "name", "pull", "branch", "model"),
-    [
-        ("quarantine.yml", "required", 12, "pull/12", ""),
-        ("quarantine.yml", "nightly", "", "main", "from-the-variable"),
-        ("frozen.yml", "drift", "", "main", "from-the-file"),
-        ("live.yml", "live", 12, "pull/12", ""),
-    ],
+    ("pull", "branch", "model"), [(12, "pull/12", ""), ("", "main", "from-the-variable")]
 )
-def test_the_guides_workflows_describe_their_runs(service, file, name, pull, branch, model):
-    uploaded, reports = github_job(service, file, name, pull=pull, attempt=2)
-    assert uploaded == f"reports-{name}-2"
+def test_the_workflow_without_the_gate_describes_its_runs(service, pull, branch, model):
+    uploaded, reports = github_job(service, "tests.yml", "test", pull=pull, attempt=2)
+    assert uploaded == "reports-test-2"
     row = fb.load(reports, quiet=True).attempts.iloc[0]
-    expected = ["7.2", name, service.commit, service.tree, branch, model]
+    expected = ["7.2", "test", service.commit, service.tree, branch, model]
     assert list(row[["run", "job", "commit", "tree", "branch", "model"]].fillna("")) == expected
 
 
@@ -300,24 +326,24 @@ def test_github_from_a_failing_test_to_the_stored_history(service):
         github_job(service, "collect.yml", "collect")
         return sorted(map(int, re.findall(r"(\d+)/zip", (service.served / "asked").read_text())))
 
-    first = [upload(1, python="3.12", real_tests=True), upload(2, python="3.13")]
-    rerun = upload(3, python="3.12", attempt=2)
-    assert len({each["name"] for each in [*first, rerun]}) == 3
+    first = [upload(1, real_tests=True), upload(2, run=6)]
+    rerun = upload(3, attempt=2)
+    assert rerun["name"] != first[0]["name"]
     unwanted = [
         artifact(service, 4, "reports-old", None, expired=True),
         artifact(service, 5, "reports-fork", None, repository=2),
         artifact(service, 6, "wheels", None),
     ]
     assert collect([*unwanted, rerun, artifact(service, 7, "reports-late", None)], first) == [1, 2, 3, 7]
-    later = [upload(7, python="3.13", run=8, ref=ODD_BRANCH), upload(8, python="3.13", run=9, pull=12)]
+    later = [upload(7, run=8, ref=ODD_BRANCH), upload(8, run=9, pull=12)]
     assert collect(later, [rerun, *first]) == [7, 8]
     assert collect(later, [rerun, *first]) == []
     assert service.stored(None, "--branch test-history") == [
-        ("7.1", "test-3.12", "main", "failed"),
-        ("7.1", "test-3.13", "main", "passed"),
-        ("7.2", "test-3.12", "main", "passed"),
-        ("8.1", "test-3.13", ODD_BRANCH, "passed"),
-        ("9.1", "test-3.13", "pull/12", "passed"),
+        ("6.1", "test", "main", "passed"),
+        ("7.1", "test", "main", "failed"),
+        ("7.2", "test", "main", "passed"),
+        ("8.1", "test", ODD_BRANCH, "passed"),
+        ("9.1", "test", "pull/12", "passed"),
     ]
     files = service.shell("git ls-tree --name-only test-history", service.origin)
     assert files.split() == ["artifacts.seen", "history"]
@@ -342,7 +368,8 @@ def test_fetching_artifacts_that_have_no_run_json(service):
 
 @pytest.mark.slow
 def test_gitlab_keeps_retries_and_nodes_apart(service):
-    config, api = recipe("gitlab/gitlab-ci.yml"), "https://gitlab.invalid/projects/1"
+    config = recipe("gitlab/gitlab-ci.yml") | recipe("gitlab/collect-gitlab-ci.yml")
+    api = "https://gitlab.invalid/projects/1"
     assert config["test"]["artifacts"]["when"] == "always"
 
     def job(number, name, ref="main", request=""):
@@ -359,7 +386,13 @@ def test_gitlab_keeps_retries_and_nodes_apart(service):
     jobs = "pipelines/{}/jobs?include_retried=true".format
     pages(jobs(7), job(3, "test 1/2"), job(2, "test 2/2"), job(1, "test 1/2"), job(6, "build"))
     pages(jobs(8), job(4, "test", request="12"))
-    pages(jobs(9), job(5, "test", ODD_BRANCH), {"id": 10, "name": "test slow"})
+    pages(
+        jobs(9),
+        job(5, "test", ODD_BRANCH),
+        {"id": 10, "name": "test slow"},
+        job(11, "gate-main"),
+        job(12, "gate"),
+    )
     for _ in range(2):
         env = {"CI_API_V4_URL": "https://gitlab.invalid", "CI_PROJECT_ID": "1"}
         service.job([(line, {}) for line in config["collect"]["script"]], env)
@@ -368,6 +401,7 @@ def test_gitlab_keeps_retries_and_nodes_apart(service):
         ("7.1", "test 2/2", "main", "passed"),
         ("7.2", "test 1/2", "main", "passed"),
         ("8.1", "test", "merge-requests/12", "passed"),
+        ("9.1", "gate-main", "main", "passed"),
         ("9.1", "test", ODD_BRANCH, "passed"),
     ]
 

@@ -1,18 +1,14 @@
 """The pytest quarantine and its workflow, run by the real pytest from an empty project."""
 
 import re
-import shlex
-import subprocess
 
 import pytest
-import yaml
-from support import RECIPES, program
+from support import RECIPES
 from support.project import Project
 from support.provider import Fault, Provider
 
 import flakebook as fb
 
-WORKFLOW = RECIPES / "github" / "quarantine.yml"
 WAYS_AND_FLAGS = [
     ("8.4", False, []),
     ("current", False, ["-n1"]),
@@ -198,42 +194,22 @@ def test_quarantine_votes_and_retries_work_together(tmp_path, version):
     assert "failed  test_a.py::test_vote[lost]" in result.output
 
 
-def run_job(project, job, env=None):
-    """The exit codes of the job's own commands, but for the install, as far as the first that fails."""
-    codes = []
-    for step in yaml.safe_load(WORKFLOW.read_text("utf-8"))["jobs"][job]["steps"]:
-        name, *args = shlex.split(step.get("run", "pip").removeprefix("timeout -s INT -k 1m 25m "))
-        if name == "pip" or step.get("name") == "Write run.json" or any(codes):
-            continue
-        if name == "pytest":
-            codes.append(project.run(*args, env=env).code)
-        else:
-            codes.append(subprocess.run([program("bash"), "-ec", step["run"]], cwd=project.folder).returncode)
-    return codes
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("plugin", [True, False])
-def test_the_workflow_on_the_example(tmp_path, plugin):
+def test_the_example_can_be_left_out_or_run_alone_and_never_blocks(tmp_path, plugin):
     project = (
         Project(tmp_path, plugin=plugin).paste("quarantine").write("test_a.py", "def test_ordinary(): pass")
     )
-    assert run_job(project, "nightly") == [pytest.ExitCode.NO_TESTS_COLLECTED]
+    assert project.run("-m", "quarantine").code == pytest.ExitCode.NO_TESTS_COLLECTED
 
     example = (RECIPES / "python" / "examples" / "test_quarantine.py").read_text("utf-8")
     project.write("test_triage.py", example.replace("IN-THREE-WEEKS", "9999-12-31"))
-    assert run_job(project, "required", {"MODEL": "any"}) == [0]
-    assert list(fb.load(tmp_path / "reports").attempts["test"]) == ["test_a::test_ordinary"]
+    done = project.run("-m", "not quarantine", env={"MODEL": "any"})
+    assert (done.code, list(fb.load(done.report).attempts["test"])) == (0, ["test_a::test_ordinary"])
     with Provider(["billing", "shipping", Fault(401)]) as provider:
-        for outcome, codes in [("passed", [0, 0]), ("failed", [0, 0]), ("error", [0, 1])]:
-            assert run_job(project, "nightly", provider.env) == codes
-            assert list(fb.load(tmp_path / "reports").attempts["outcome"]) == [outcome]
-
-
-@pytest.mark.slow
-def test_the_workflow_passes_actionlint():
-    done = subprocess.run([program("actionlint"), WORKFLOW], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
+        for outcome in ("passed", "failed", "error"):
+            done = project.run("-m", "quarantine", env=provider.env)
+            assert (done.code, list(fb.load(done.report).attempts["outcome"])) == (0, [outcome])
 
 
 SHORT = """

@@ -1,4 +1,4 @@
-# Optional: keeps one comment on each pull request, with the verdict of gate.yml.
+# Optional. Save it beside gate.yml, and it keeps one comment on each pull request, with the verdict.
 # It can write, so it must never check out or run the pull request's code.
 name: Gate comment
 

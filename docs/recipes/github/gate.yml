@@ -1,4 +1,5 @@
-# The cache holds your tests' prompts and replies. Anyone who can open a pull request can read it.
+# Save as .github/workflows/gate.yml. It needs the secret OPENAI_API_KEY and the variable MODEL.
+# The cache and the reports hold your tests' prompts and replies. Anyone who can open a pull request can read them.
 name: Gate
 
 on:
@@ -40,16 +41,24 @@ jobs:
             MODEL=${MODEL:-$(jq -rn 'first(inputs | .record.variables.MODEL // empty)' .flakebook/*.json || true)}
           fi
           : "${OPENAI_API_KEY:?the repository has no secret of this name}"
+          mkdir -p "$REPORTS"
+          jq -n '{run: "\(env.GITHUB_RUN_ID).\(env.GITHUB_RUN_ATTEMPT)", job: "gate", commit: env.GITHUB_SHA,
+            branch: env.GITHUB_REF_NAME, model: env.MODEL}' > "$REPORTS/run.json"
           trap 'cat "$RUNNER_TEMP/verdict.md" >> "$GITHUB_STEP_SUMMARY"' EXIT
-          flakebook gate --base "${QUEUE_FOR#refs/heads/}" --comment "$RUNNER_TEMP/verdict.md" -- pytest
+          flakebook gate --base "${QUEUE_FOR#refs/heads/}" --comment "$RUNNER_TEMP/verdict.md" -- \
+            pytest --junitxml="$REPORTS/junit.xml"
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           MODEL: ${{ vars.MODEL }}
           NO_SECRETS: ${{ github.event_name == 'pull_request' && github.secret_source != 'Actions' }}
           QUEUE_FOR: ${{ github.event.merge_group.base_ref }}
+          REPORTS: ${{ runner.temp }}/reports
       - uses: actions/cache/save@v5
         if: always() && env.FLAKEBOOK_ON == 'main' # When it is red too.
         with: { path: .flakebook, key: "${{ env.STATE }}" }
+      - uses: actions/upload-artifact@v7 # For a history. A pull request's report would count replays as real runs.
+        if: always() && env.FLAKEBOOK_ON == 'main'
+        with: { name: "reports-gate-${{ github.run_attempt }}", path: "${{ runner.temp }}/reports" }
       - uses: actions/upload-artifact@v7 # Only gate-comment.yml needs this.
         if: always()
         with: { name: "verdict-${{ github.event.number }}-${{ github.run_attempt }}", path: "${{ runner.temp }}/verdict.md" }

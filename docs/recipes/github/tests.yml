@@ -1,3 +1,4 @@
+# Save as .github/workflows/tests.yml, in place of gate.yml. With both, every pull request pays for its tests twice.
 name: Tests
 
 on:
@@ -16,17 +17,13 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 30
-    strategy:
-      fail-fast: false # A cancelled leg would report only some of its tests.
-      matrix:
-        python: ["3.12", "3.13"]
     env:
-      JOB: test-${{ matrix.python }} # Name every axis of the matrix here.
+      JOB: test # With a matrix, add each of its values here, and set fail-fast to false.
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: ${{ matrix.python }}
+          python-version: "3.13"
       - run: pip install -r requirements.txt pytest-reportlog
       - name: Write run.json
         shell: bash

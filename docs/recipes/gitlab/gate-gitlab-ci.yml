@@ -1,3 +1,4 @@
+# Save as .gitlab-ci.yml.
 # The artifact of gate-main holds your tests' prompts and replies. Anyone who can see the pipelines can read it.
 # Set the variables MODEL and OPENAI_API_KEY (masked, but not protected), and schedule a nightly pipeline.
 # If GitLab refuses the job's own token, set API_TOKEN to one with the scope read_api and nothing more.
@@ -36,8 +37,12 @@
         export MODEL=${MODEL:-$(jq -rn 'first(inputs | .record.variables.MODEL // empty)' .flakebook/*.json || true)}
       fi
       : "${OPENAI_API_KEY:?this pipeline has no variable of this name}"
+      REPORTS=gate-reports
+      rm -rf "$REPORTS" && mkdir "$REPORTS" # The last run's reports came with its state.
+      jq -n '{job: "gate", commit: env.CI_COMMIT_SHA, branch: env.CI_COMMIT_REF_NAME, model: env.MODEL}' > "$REPORTS/run.json"
       base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
-      flakebook gate --base "$base" --comment verdict.txt -- pytest
+      flakebook gate --base "$base" --comment verdict.txt -- \
+        pytest --junitxml="$REPORTS/junit.xml"
 
 gate:
   extends: .gate
@@ -49,7 +54,8 @@ gate:
 gate-main:
   extends: .gate
   rules:
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $COLLECT != "true"
   variables: { FLAKEBOOK_ON: main }
   resource_group: gate-main # Runs take turns, so each adds to the last one's state.
-  artifacts: { when: always, paths: [.flakebook/], expire_in: 30 days }
+  # Only main's reports are kept. A merge request's would count replays as real runs.
+  artifacts: { when: always, paths: [.flakebook/, gate-reports/], expire_in: 30 days }

@@ -85,13 +85,24 @@ def test_another_runner_gets_to_a_green_and_then_a_red(tmp_path):
     assert re.findall(r"(?m)^exit (\d)", output) == ["0", "1"], output
 
 
-@pytest.mark.parametrize(("runner", "command"), [("Vitest", "npx vitest run"), ("Jest", "npx jest")])
-def test_the_changes_to_the_ci_files_apply(runner, command):
-    diffs = blocks_in(tabs_named(runner, guides.GUIDES["gate"].read_text()))
-    assert len(diffs) == 2
-    for _, name, diff in diffs:
+@pytest.mark.parametrize("runner", ["Vitest", "Jest"])
+def test_the_changes_to_the_ci_files_apply(runner):
+    blocks = blocks_in(guides.GUIDES["gate"].read_text().partition("The changes for Vitest or Jest")[2])
+    (command,) = [text.strip() for _, title, text in blocks if title == runner]
+    diffs = [(name, text) for language, name, text in blocks if language == "diff"]
+    assert len(diffs) == 2 and command.startswith(f"npx {runner.lower()}")
+    for name, diff in diffs:
         text = next(RECIPES.glob(f"*/{name}")).read_text()
         for old, new in re.findall(r"(?m)^-(.*\n)((?:\+.*\n)+)", diff):
             assert text.count(old) == 1
             text = text.replace(old, re.sub(r"(?m)^\+", "", new))
-        assert f"-- {command}" in str(yaml.safe_load(text)) and "npm ci" in text and "-- pytest" not in text
+        text, lines = re.subn(r"(?m)^( +)pytest .*", rf"\1{command}", text)
+        assert lines == 1 and command in str(yaml.safe_load(text)) and "npm ci" in text
+
+
+@pytest.mark.parametrize("page", ["start.md", "guides/gate.md", "recipes/index.md", "your-history/*.md"])
+def test_no_command_to_paste_has_a_comment(page):
+    """At zsh's prompt `#` starts no comment, so its words would become the command's arguments."""
+    for path in (ROOT / "docs").glob(page):
+        scripts = [text for language, _, text in blocks_in(path.read_text()) if language == "sh"]
+        assert not [text for text in scripts if re.search(r"(?m)(^|\s)#", text)], path
