@@ -84,7 +84,8 @@ coin = next(wins for wins in range(1, 30) if 0.5**wins <= FALSE_RED)
 coin
 
 # %% [markdown]
-# `rules.Pairs` asks for a few more pairs than that, so that it can still call a test red when the change has won some of them.
+# `rules.Pairs` asks for a few more pairs than that, so that it can still call a test red when the change has
+# won some of them.
 
 # %%
 pairs = rules.Pairs(FALSE_RED)
@@ -96,9 +97,10 @@ pairs.verdict, wins
 # %% [markdown]
 # ## Four methods, on simulated suites
 #
-# Each suite has 60 tests: 42 that almost never fail, 12 that fail up to 10% of the time, and 6 up to half the time. Main has run
-# 30 times. A change then alters the requests of none, a tenth or all of the tests. Besides the gate, the methods are
-# three attempts at each test, a cassette that replays one recorded reply, and a baseline file of main's failure rates.
+# Each suite has 60 tests: 42 that almost never fail, 12 that fail up to 10% of the time, and 6 up to half the time.
+# Main has run 30 times. A change then alters the requests of none, a tenth or all of the tests. Besides the gate, the
+# methods are three attempts at each test, a cassette that replays one recorded reply, and a baseline file of main's
+# failure rates.
 #
 # - `chance_red` is the share of harmless changes that were red, and `could_not_tell` the share that got no verdict.
 # - `caught` is the share of regressions that were red. A regression is a halved pass rate if the test's requests
@@ -185,16 +187,16 @@ rates = fb.flake_rate(history).set_index("test").fail_rate.astype(float).dropna(
 rates.head()
 
 # %% [markdown]
-# Simulate five runs of main at those rates, and accept the pass rate of any test that turns main red. These are the model
-# calls for each test in each of the five runs, if every test calls a model.
+# Simulate five runs of main at those rates, and accept the pass rate of any test that turns main red. These are the
+# model calls for each test in each of the five runs, if every test calls a model.
 
 # %%
 main, fail_rates = simulation.Main(random.Random(0)), rates.to_dict()
 [round(main.run(fail_rates).calls, 1) for _ in range(5) if fail_rates]
 
 # %% [markdown]
-# Now simulate 20 harmless changes to every request. The result is the share that were red, the share that got no verdict,
-# and the model calls for each test.
+# Now simulate 20 harmless changes to every request. The result is the share that were red, the share that got no
+# verdict, and the model calls for each test.
 
 # %%
 builds = [main.change(fail_rates, touched=fail_rates) for _ in range(20) if fail_rates]
