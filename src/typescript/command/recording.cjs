@@ -47,7 +47,8 @@ class Recording {
     const own = { outcome, message: error && messageOf(error, text), duration_s: seconds };
     const draws = this.#noted.splice(0);
     // A judge's threshold records its score before the test has ended.
-    if (!draws.length || (error && draws.at(-1)?.outcome === "passed")) draws.push({ ...draws.pop(), ...own });
+    const failedLater = error && draws.at(-1)?.outcome === "passed";
+    if (!draws.length || failedLater) draws.push({ ...draws.pop(), ...own });
     for (const draw of draws) {
       this.#kept.push({ ...draw, v: 1, ...this.#place });
       this.#place.attempt++;
