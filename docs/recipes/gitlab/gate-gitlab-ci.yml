@@ -29,6 +29,7 @@
         archive=$(mktemp)
         api "jobs/$job/artifacts" > "$archive"
         python -m zipfile -e "$archive" .
+        rm -rf gate-reports # They are the last run's.
         git fetch -q origin "$CI_DEFAULT_BRANCH" || true # The state names its commits.
       fi
     - |
@@ -38,7 +39,7 @@
       fi
       : "${OPENAI_API_KEY:?this pipeline has no variable of this name}"
       REPORTS=gate-reports
-      rm -rf "$REPORTS" && mkdir "$REPORTS" # The last run's reports came with its state.
+      mkdir "$REPORTS"
       jq -n '{job: "gate", commit: env.CI_COMMIT_SHA, branch: env.CI_COMMIT_REF_NAME, model: env.MODEL}' > "$REPORTS/run.json"
       base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
       flakebook gate --base "$base" --comment verdict.txt -- \
