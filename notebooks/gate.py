@@ -64,11 +64,12 @@ to_clear
 # %% [markdown]
 # `rules.screen` does the same, and allows for main's own rate being uncertain. Here is its answer for a test that passed
 # 90 of 100 draws on main. Each column is a number of passes, and each row a number of failures. `clear` means that the
-# test is green, `suspect` that it looks worse than on main, and an empty answer that the gate draws again.
+# test is green, `suspect` that it looks worse than on main, and `again` that the gate draws again.
 
 # %%
 record = rules.Counts.of([True] * 90 + [False] * 10)
-pd.DataFrame([[rules.screen(record, rules.Counts(p, f), "full") for p in range(8)] for f in range(5)])
+answers = [[rules.screen(record, rules.Counts(p, f), "full") or "again" for p in range(8)] for f in range(5)]
+pd.DataFrame(answers)
 
 # %% [markdown]
 # ## It looks worse: run main's code too
@@ -84,7 +85,7 @@ coin = next(wins for wins in range(1, 30) if 0.5**wins <= FALSE_RED)
 coin
 
 # %% [markdown]
-# `rules.Pairs` asks for a few more pairs than that, so that it can still call a test red when the change has
+# `rules.Pairs` asks for slightly more than that, so that it can still call a test red when the change has
 # won some of them.
 
 # %%
@@ -102,6 +103,7 @@ pairs.verdict, wins
 # methods are three attempts at each test, a cassette that replays one recorded reply, and a baseline file of main's
 # failure rates.
 #
+# - `touches` says how many of the tests had their requests changed, and `policy` names the method.
 # - `chance_red` is the share of harmless changes that were red, and `could_not_tell` the share that got no verdict.
 # - `caught` is the share of regressions that were red. A regression is a halved pass rate if the test's requests
 #   changed, and otherwise code that mishandles 30% of replies.
@@ -127,19 +129,17 @@ trade
 # makes this many times as many calls.
 
 # %%
-same, tenth, ours = (scores.loc[touches, GATE] for touches in BUILDS)
-theirs = scores.loc["all", THREE_ATTEMPTS]
+ours, theirs = scores.loc["all", GATE], scores.loc["all", THREE_ATTEMPTS]
 times = ours / theirs
 times[["caught", "calls"]]
 
 # %% [markdown]
 # The gate needs little history. After one run on main it does nearly as well, where a baseline file catches almost
-# nothing. `main_calls` is the model calls that main made for each test. The first run makes the most, because it
-# stores five replies.
+# nothing. `main_calls` is the model calls that main made for each test under the gate. The first run makes the most,
+# because it stores five replies.
 
 # %%
 new = policies.simulated(builds={"all": 10}, runs=1, seed=101).loc["all"]
-early = new.loc[GATE]
 new[["caught", "calls", "main_calls"]]
 
 # %% [markdown]
@@ -153,7 +153,6 @@ new[["caught", "calls", "main_calls"]]
 days = replay.days(fb.sample("watsonx"), behind=7, seed=102)
 scored_days = pd.Series({"watsonx": len(days)})
 replayed = replay.replay(days, builds={"all": 2}).groupby("policy", sort=False).mean(numeric_only=True)
-real = replayed.loc[GATE]
 replayed[["chance_red", "could_not_tell", "caught", "calls"]]
 
 # %% [markdown]
