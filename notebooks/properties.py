@@ -1,8 +1,8 @@
 # %% [markdown]
 # # Properties instead of exact text
 #
-# What each kind of check costs and catches on a real model's replies, how noisy a judge is, and where to put the
-# threshold for each scored test in a CI history.
+# How often each kind of check fails a good reply and catches a bad one, and where to put the threshold for each
+# scored test in a CI history.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -10,11 +10,10 @@ import flakebook as fb
 history = fb.choose(None)  # for your own history: fb.choose("reports/")
 
 # %%
-import numpy as np
 import pandas as pd
 
 from flakebook.analysis import scores
-from flakebook.datasets import labelled, recordings
+from flakebook.datasets import labelled
 from flakebook.display import figures, gaps, show
 
 show.briefly()
@@ -29,18 +28,16 @@ show.briefly()
 rubric = pd.DataFrame(labelled.labels()["rubric"].items(), columns=["task", "rule"])
 rubric
 
+# %% [markdown]
+# This is how many of the replies were acceptable, and how many were not.
+
 # %%
 replies = labelled.replies()
-model, temperature = recordings.setup()["model"].split("/")[-1], replies.temperature.max()
-total, distinct, bad = (
-    len(replies),
-    len(replies.drop_duplicates(["task", "text"])),
-    1 - replies.acceptable.mean(),
-)
-total, distinct, bad
+total = len(replies)
+replies.acceptable.value_counts()
 
 # %% [markdown]
-# ## Both sides of a check
+# ## Two ways for a check to be wrong
 #
 # Try an exact match on the classify task. It expects the good prompt's commonest acceptable reply.
 
@@ -50,8 +47,8 @@ expected = classify.query("acceptable and prompt == 'good'").text.mode()[0]
 expected
 
 # %% [markdown]
-# A check can be wrong in two ways. How often does it fail an acceptable reply, and how often a bad one? Put a check
-# of your own in the first line.
+# How often does that check fail a bad reply (`False` below), and how often an acceptable one (`True`)? Put a check of
+# your own in the first line.
 
 # %%
 fails = classify.text != expected
@@ -59,8 +56,8 @@ exact = fails.groupby(classify.acceptable).mean()
 exact
 
 # %% [markdown]
-# `both_sides` does that for every check of the guide's Python recipe. `alarm` is on acceptable replies, and `catch`
-# on bad ones.
+# `both_sides` does that for the checks of the guide's Python recipe. `alarm` is the share of acceptable replies that a
+# check fails, out of `alarm_of`. `catch` is the share of bad replies that it fails, out of `catch_of`.
 
 # %%
 verdicts = labelled.verdicts()
@@ -68,14 +65,14 @@ sides = labelled.both_sides(verdicts).sort_values(
     "check", key=lambda check: check == "known fact", kind="stable"
 )
 sides = sides.sort_values("task", kind="stable").set_index(["task", "check"])
-sides[["alarm", "catch"]]
+sides[["alarm", "alarm_of", "catch", "catch_of"]]
 
 # %%
 both = figures.both_sides(sides.reset_index())
 both
 
 # %% [markdown]
-# This is what still gets through when the test also asserts the fact that it knows.
+# These bad replies pass even when the test asserts the fact that it knows. `label` says what is wrong with each.
 
 # %%
 slipped = verdicts.query("check == 'known fact' and passed and not acceptable")[labelled.KEY]
@@ -83,50 +80,17 @@ missed = slipped.merge(replies.query("case == 'original'")).drop_duplicates("tex
 missed[["text", "label"]].head()
 
 # %% [markdown]
-# ## A judge's own noise
+# ## A threshold that catches nothing
 #
-# The same small model graded the answers to the cite task from 1 to 5. First it graded one answer over and over, so
-# any spread here is the judge's alone.
+# The same small model graded each answer to the cite task ten times, from 1 to 5. We set a threshold on the mean grades
+# of half of the acceptable answers, aiming at 5% false alarms, and tried it on the other half of the answers. This
+# judge passes the acceptable answers (`alarm`), but it also passes nearly all the bad ones (`catch`).
 
 # %%
-judge = labelled.judge()
-fixed = labelled.grades([judge["fixed"]["replies"]]).iloc[0].dropna()
-spread = fixed.agg(["size", "min", "max"])
-one_answer = figures.grades(fixed.value_counts(normalize=True))
-one_answer
-
-# %% [markdown]
-# Then it graded each answer ten times. The spread within a row is the judge's.
-
-# %%
-answers = pd.DataFrame(judge["answers"]).merge(replies.query("task == 'cite'"))
-grades = labelled.grades(answers.replies.tolist())
-within = np.sqrt(grades.var(axis=1).mean())
-within
-
-# %% [markdown]
-# `scores.noise` also gives the answers' own spread, with the judge's taken out.
-
-# %%
-judge_sd, answer_sd = scores.noise(grades)
-share = judge_sd**2 / (judge_sd**2 + answer_sd**2)
-judge_sd, answer_sd, share
-
-# %% [markdown]
-# Does this judge even prefer the acceptable answers?
-
-# %%
-means = grades.mean(axis=1).groupby(np.where(answers.acceptable, "good", "bad")).mean()
-means
-
-# %% [markdown]
-# Set a threshold on the acceptable answers among the odd-numbered samples, and try it on the even-numbered ones.
-
-# %%
-AIM = 0.05
-tried = pd.concat(labelled.judged(times=times, false_alarm=AIM) for times in (1, 10))
-judged = labelled.both_sides(tried).join(tried.groupby("check").threshold.first(), on="check")
-judged[["check", "threshold", "alarm", "catch"]]
+tried = labelled.judged(times=10, false_alarm=0.05)
+judged = labelled.both_sides(tried).assign(threshold=tried.threshold.iloc[0])
+judged_catch = judged.catch.item()
+judged[["threshold", "alarm", "catch"]]
 
 # %% [markdown] tags=["yours"]
 # ## Thresholds for your scored tests
@@ -135,8 +99,8 @@ judged[["check", "threshold", "alarm", "catch"]]
 gaps.check(history, "runs", "scores")
 
 # %% [markdown]
-# A new score is as likely to take one place in the order as another. So it falls under a low quantile of the test's
-# past scores about that often, whatever their shape.
+# If 1% of a test's past scores were below some value, a new score will be below it about 1% of the time. This is that
+# value for each test.
 
 # %%
 FALSE_ALARM = 0.01
@@ -145,9 +109,10 @@ quantile = graded.groupby("test").score.quantile(FALSE_ALARM, interpolation="low
 quantile.head()
 
 # %% [markdown]
-# `per_test` uses main alone, and gives the false alarms that so many scores can promise. It assumes that higher is
-# better, and that those runs were healthy.
+# `per_test` uses only the runs on main, and assumes that those were healthy and that a higher score is better.
+# `scores` is how many scores it had, and `failed` is how often the test fails now. At the suggested `threshold`, it
+# would fail at most the share `false_alarm` of healthy runs.
 
 # %%
 thresholds = scores.per_test(history, false_alarm=FALSE_ALARM)
-thresholds.head(10)
+thresholds[["test", "scores", "failed", "threshold", "false_alarm"]].head(10)

@@ -31,9 +31,3 @@ def test_only_first_attempts_on_main_set_a_threshold():
 
 def test_a_history_without_scores_gives_no_rows():
     assert scores.per_test(written({"a": "P F"}), false_alarm=0.01).empty
-
-
-def test_noise_recovers_the_two_spreads():
-    rng = np.random.default_rng(0)
-    grades = pd.DataFrame(rng.normal(3, 0.4, (5000, 1)) + rng.normal(0, 1.2, (5000, 6)))
-    assert scores.noise(grades) == pytest.approx((1.2, 0.4), abs=0.03)

@@ -12,15 +12,26 @@ from support import odd
 from support.histories import drawn
 
 import flakebook as fb
-from flakebook.arithmetic import agreement, budget, clean_runs, compare, retries, voting
+from flakebook.arithmetic import agents, agreement, budget, clean_runs, compare, retries, voting
 from flakebook.display import notebooks
 
 LIBRARY = {"fb": fb, "np": np, "pd": pd} | {
     module.__name__.rpartition(".")[2]: module
-    for module in (agreement, budget, clean_runs, compare, retries, voting)
+    for module in (agents, agreement, budget, clean_runs, compare, retries, voting)
 }
 # The notebook's own working, and then the library's.
 GENERAL = {
+    "agents": [
+        ("whole", "chains.passes[STEPS]"),
+        ("by_step.fail_rate", "agents.step_fail_rates(failures=by_step.failed, runs=RUNS)"),
+        ("(1 - by_step.fail_rate).prod()", "passed"),
+        ("both_pass", "agents.pass_hat_k(passes=3, trials=4, k=2)"),
+        ("repeated['pass^k'].round(3)", "[0.420, 0.273, 0.220, 0.200]"),  # tau-bench's README
+        (
+            "repeated['pass@k']",
+            "[1 - retries.suite_red(TASKS_BY_PASSES, attempts=k) for k in repeated.index]",
+        ),
+    ],
     "bisecting": [("right", "probes.right[1]"), ("belief[:32].sum()", "AFTER / (AFTER + BEFORE)")],
     "budget": [
         ("red", "budget.red(fail_rates=[RATE] * TESTS)"),
@@ -57,7 +68,6 @@ GENERAL = {
     "nightly": [("red", "outcomes.red.sum()")],
     "properties": [
         ("exact", "sides.loc['classify', 'exact match'][['catch', 'alarm']]"),
-        ("within", "judge_sd"),
     ],
     "provider": [
         ("runs", "clean_runs.needed(fail_rate=FLAKE)"),
@@ -89,6 +99,7 @@ GENERAL = {
 }
 # The same, on a history with no incident, branch or change, where the library has no corner to handle.
 YOURS = {
+    "agents": [("plain_rate[yours.index]", "yours.pass_rate")],
     "budget": [
         ("red_runs.mean()", "all_reds.red_rate"),
         ("red_runs.mean()", "builds.outcomes(history).red.mean()"),
@@ -204,4 +215,4 @@ def test_cells_are_short_and_end_in_a_value():
     ends = [ast.parse(cell).body[-1] for cell in code]
     assert sum(isinstance(end, ast.Expr) for end in ends) > 0.9 * len(code)
     assert not [cell for cell in code if "show." in cell or "axes." in cell]
-    assert len(WITH_A_HISTORY) == 19
+    assert len(WITH_A_HISTORY) == 20

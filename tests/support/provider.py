@@ -94,6 +94,14 @@ class ToolCall:
 
 
 @dataclass
+class Choice:
+    """Any other whole reply from Chat Completions, such as a refusal or several tool calls at once."""
+
+    message: dict
+    finish_reason: str = "stop"
+
+
+@dataclass
 class BrokenStream:
     """Stream `text`, then `HANG`, `DROP` or send a `Fault`'s body as an event."""
 
@@ -156,6 +164,8 @@ class Handler(BaseHTTPRequestHandler):
                 "tool_calls": [{"id": "call_1", "type": "function", "function": function}],
             }
             finish = "tool_calls"
+        elif isinstance(step, Choice):
+            message, finish = message | {"content": None} | step.message, step.finish_reason
         usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
         usage["prompt_tokens_details"] = {"cached_tokens": 200}
         reply = self.completion("chat.completion", message=message, finish_reason=finish)

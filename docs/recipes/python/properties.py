@@ -73,6 +73,21 @@ def numbers_from(reply: str, source: str) -> None:
     assert said <= given, f"numbers not in the input: {sorted(said - given)}"
 
 
+def grounded(reply: str, passages: Mapping[str, str]) -> set[str]:
+    """Grounding: it cites retrieved passages, which hold its numbers and its quotes."""
+    cited = cites(reply, passages)
+    claims = re.sub(r"\[[^\[\]]+\]", " ", reply)  # the 2 of [S2] is not a claim
+    numbers_from(claims, "\n".join(passages[name] for name in cited))
+
+    def words(text: str) -> str:
+        return " " + " ".join(re.findall(r"\w+", text.lower())) + " "
+
+    for quote in re.findall(r'["“]([^"“”]*)["”]', claims):
+        found = any(words(quote) in words(passages[name]) for name in cited)
+        assert found, f"quote not in a cited passage: {quote!r}"
+    return cited
+
+
 def free_of(reply: str, *patterns: str) -> None:
     """Forbidden content, as regular expressions that ignore case."""
     found = [match[0] for p in patterns if (match := re.search(p, reply, re.IGNORECASE))]

@@ -54,6 +54,24 @@ export function cites(reply: string, ids: string[]): string[] {
   return [...new Set(cited)];
 }
 
+/** Grounding: it cites retrieved passages, which hold its numbers and its quotes. */
+export function grounded(reply: string, passages: Record<string, string>): string[] {
+  const cited = cites(reply, Object.keys(passages));
+  const sources = cited.map((id) => passages[id]!);
+  const claims = reply.replace(/\[[^[\]]+\]/g, " "); // the 2 of [S2] is not a claim
+  const numbers = (text: string) =>
+    (text.match(/\d+(?:,\d{3}(?!\d))*(?:\.\d+)?/g) ?? []).map((n) => +n.replaceAll(",", ""));
+  const invented = numbers(claims).filter((n) => !sources.flatMap(numbers).includes(n));
+  assert(invented.length === 0, `numbers not in the input: ${invented}`);
+  const words = (text: string) =>
+    ` ${(text.toLowerCase().match(/[\p{L}\p{N}_]+/gu) ?? []).join(" ")} `;
+  for (const [, quote] of claims.matchAll(/["“]([^"“”]*)["”]/g)) {
+    const found = sources.some((source) => words(source).includes(words(quote!)));
+    assert(found, `quote not in a cited passage: ${quote}`);
+  }
+  return cited;
+}
+
 /** Forbidden content. */
 export function freeOf(reply: string, ...patterns: RegExp[]) {
   const found = patterns.flatMap((pattern) => reply.match(pattern)?.[0] ?? []);

@@ -39,13 +39,3 @@ def per_test(history: History, *, false_alarm: float) -> pd.DataFrame:
     found = thresholds(scored, by="test", false_alarm=false_alarm)
     found["failed"] = found["test"].map(scored.groupby("test")["failed"].mean())
     return found.sort_values(["failed", "test"], ascending=[False, True], ignore_index=True)
-
-
-def noise(grades: pd.DataFrame) -> tuple[float, float]:
-    """Standard deviations due to the judge and to the answers, from a row of repeated grades per answer.
-
-    The spread of the rows' means still holds some of the judge's noise, which is taken off.
-    """
-    judge = grades.var(axis=1).mean()
-    answers = grades.mean(axis=1).var() - judge * (1 / grades.count(axis=1)).mean()
-    return float(np.sqrt(judge)), float(np.sqrt(max(answers, 0)))

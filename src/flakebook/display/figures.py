@@ -247,6 +247,18 @@ def agreement(fooled: pd.DataFrame) -> Figure:
     )
 
 
+def repeated_tasks(chances: pd.DataFrame) -> Figure:
+    """By k, the columns `pass@k` and `pass^k`."""
+    picture = plots.lines(
+        chances[["pass@k", "pass^k"]],
+        x="Trials of each task (k)",
+        y="Share of tasks",
+        alt="As trials are added, more tasks pass at least once, and fewer tasks pass every time.",
+    )
+    picture.axes[0].set_ylim(0, 1)
+    return picture
+
+
 def assertions(held: pd.Series, low: np.ndarray, high: np.ndarray) -> Figure:
     return plots.intervals(
         held.index,
@@ -292,14 +304,6 @@ def judges(shares: pd.DataFrame) -> Figure:
         shares[["changes", "wrong"]].set_axis(["changes with order", "wrong both ways"], axis=1),
         x="Share of pairs",
         alt="For six judges, how often the choice changes with the order, and how often it is wrong both ways.",
-    )
-
-
-def grades(shares: pd.Series) -> Figure:
-    return plots.bars(
-        shares.reindex(range(1, 6), fill_value=0).rename("grade {:.0f}".format).to_frame(),
-        x="Share of the judge's grades",
-        alt="Bars of how often the judge gave each grade from 1 to 5 to one unchanged answer.",
     )
 
 
