@@ -10,33 +10,25 @@ from math import comb
 import numpy as np
 import pandas as pd
 
-from flakebook.arithmetic import agreement, rates
+from flakebook.arithmetic import agreement
 from flakebook.datasets import recordings
 from flakebook.display import figures, show
 
 show.briefly()
 
-# %%
-replies, setup = recordings.replies(), recordings.setup()
-model, temperature = setup["model"].split("/")[-1], setup["settings"]["temperature"]
-sampled = replies[replies.temperature == temperature]
-model, temperature
-
 # %% [markdown]
-# ## One flipped result
-#
-# The model labelled the same ticket many times. The test passes if the first category that a reply names is billing.
+# The model picked its words at random, at this temperature.
 
 # %%
-texts = sampled.query("task == 'classify' and prompt == 'good' and case == 'original'").text
-label = texts.str.lower().str.extract("(billing|shipping|account)")[0]
-wrong, samples = label.ne("billing").sum(), len(label)
-wrong, samples
+replies, temperature = recordings.replies(), recordings.setup()["settings"]["temperature"]
+sampled = replies[replies.temperature == temperature]
+temperature
 
 # %% [markdown]
 # ## How often a prompt fools the probe
 #
-# Every reply here was sampled, so the right verdict is "no". Count how often each reply came up, for four prompts.
+# This model is not deterministic, so a probe should say "no". Count how often each reply came up, for four prompts.
+# These are the commonest replies to a question of yes or no.
 
 # %%
 NAMES = {"good": "tool call", "low": "yes or no", "middling": "one fact", "open": "open-ended"}
@@ -49,7 +41,8 @@ counts["yes or no"].head()
 
 # %%
 seen = counts["yes or no"]
-two_agree = sum(comb(n, 2) for n in seen) / comb(seen.sum(), 2)
+samples = seen.sum()
+two_agree = sum(comb(n, 2) for n in seen) / comb(samples, 2)
 two_agree
 
 # %% [markdown]
@@ -62,31 +55,20 @@ fooled = pd.DataFrame(
 curve = figures.agreement(fooled)
 curve
 
+# %% [markdown]
+# The probe compares five draws by default. This is how often each prompt would fool it.
+
 # %%
 DRAWS = 5
-asked = setup["tasks"]["probe"]["inputs"]["questions"] | {"good": setup["tasks"]["tool"]["inputs"]["request"]}
-prompts = pd.DataFrame({"two": fooled.loc[2], "more": fooled.loc[DRAWS]})
-prompts = prompts.assign(
-    distinct=list(map(len, counts.values())), question=[asked[prompt] for prompt in NAMES]
-)
-prompts
-
-# %% [markdown]
-# A small estimate from so few samples needs a limit. Pairs that share no reply are independent, so the count of those
-# that match has an exact interval.
-
-# %%
-open_ended = probed.query("prompt == 'open'").text.to_numpy()
-matches = open_ended[0::2] == open_ended[1::2]
-matched, pairs = matches.sum(), len(matches)
-at_most = rates.interval(failures=matched, trials=pairs)[1]
-matched, pairs, at_most
+fooled_by_tool = fooled["tool call"][DRAWS]
+fooled.loc[DRAWS]
 
 # %% [markdown]
 # ## How many draws are enough
 #
-# A server at temperature 0 may give an odd reply now and then. The probe is fooled if it draws none of them. Change
-# `MISS` to the chance of a wrong "yes" that you can accept.
+# A server at temperature 0 may give an unusual reply now and then. `odd` is the share of such replies, and `fooled` is
+# the chance that five draws hold none of them. `draws` is how many it takes to get that chance under `MISS`, which you
+# can change.
 
 # %%
 MISS = 0.05
@@ -102,29 +84,17 @@ enough
 agreement.draws_needed(odd_rate=0.05, miss=MISS)
 
 # %% [markdown]
-# Turn it round: this is the rarest oddity that the default probe is sure enough to catch. It sends a spacer before
-# each draw.
+# The probe sends an unrelated request before each draw, so this is the most calls that it makes.
 
 # %%
-rarest, sure, calls = 1 - MISS ** (1 / DRAWS), 1 - MISS, 2 * DRAWS
-rarest, calls
+calls = 2 * DRAWS
+calls
 
 # %% [markdown]
-# ## The real model
+# ## The probe on a real server
 #
-# Each task's good prompt was run again at temperature 0, alone and in batches of other sizes.
-
-# %%
-greedy = replies.query("temperature == 0").groupby("task").text.agg(repeats="size", different="nunique")
-greedy
-
-# %%
-steady, tasks, repeats = greedy.different.eq(1).sum(), len(greedy), greedy.repeats.min()
-batches = pd.Series(setup["settings"]["repeat_batches"]).agg(["min", "max"])
-steady, tasks
-
-# %% [markdown]
-# The probe itself was run against the model's own server, once for each of three settings.
+# The probe was run against the model's own server with three settings: a `temperature`, and in one case an `extra`
+# option that turns sampling on. The other columns are the probe's answer, its reason, and the calls that it made.
 
 # %%
 probes = recordings.probes()

@@ -1,7 +1,8 @@
 # %% [markdown]
 # # Removing the model call
 #
-# What one stored answer is worth, what a frozen suite stops seeing, and which tests in a CI history would repay it.
+# How far you can trust one stored answer, what a frozen test stops seeing, and which tests in a CI history are worth
+# freezing.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -9,17 +10,15 @@ import flakebook as fb
 history = fb.choose(None)  # for your own history: fb.choose("reports/")
 
 # %%
-import pandas as pd
-
 from flakebook.advice import freezing
-from flakebook.arithmetic import rates, voting
+from flakebook.arithmetic import rates
 from flakebook.datasets import recordings
 from flakebook.display import figures, gaps, show
 
 show.briefly()
 
 # %% [markdown]
-# ## One capture is one draw
+# ## How often a captured reply is bad
 #
 # These are replies from a real, small model. Each task has a contract, written here as a pattern that the reply must
 # match.
@@ -31,12 +30,11 @@ CONTRACTS = {
     "cite": r"(?s)(?!.*\[S(?!2\]))(?=.*\b(?:5|five) days).*\[S2\]",
     "tool": r'(?s)(?=.*"tool": "refund_order").*"arguments": \{"order": 4417\}',
 }
-model = recordings.setup()["model"].split("/")[-1]
-model
+list(CONTRACTS)
 
 # %% [markdown]
-# The share that breaks the contract is the chance that one unchecked capture freezes such a reply. Each task has a
-# good prompt, and one after a bad edit.
+# The table gives the share of replies that break the contract, which is the chance that an unchecked capture stores a
+# bad one. `good` is under each task's good prompt, and `regressed` is after a harmful edit to that prompt.
 
 # %%
 replies = recordings.replies().query("task in @CONTRACTS and case == 'original' and temperature > 0")
@@ -61,7 +59,8 @@ edit = broke.loc[task, ["good", "regressed"]]
 edit
 
 # %% [markdown]
-# Whoever refreshes can draw again until the contract passes. Then the frozen suite is green with a worse prompt.
+# Whoever refreshes the answer can capture again until the contract passes, and the frozen test is then green with a
+# worse prompt. This is the chance of that within a few tries.
 
 # %%
 TRIES = 3
@@ -69,7 +68,7 @@ certified = 1 - edit.regressed**TRIES
 certified
 
 # %% [markdown]
-# ## The nightly check
+# ## Why not compare a fresh reply with the stored one?
 #
 # Comparing a fresh reply with the stored text raises an alarm whenever the wording differs. Of the pairs of good
 # replies to the refund ticket, how many differ?
@@ -79,30 +78,15 @@ wordings = replies.query("task == 'classify' and prompt == 'good' and not broke"
 differ = 1 - (wordings * (wordings - 1)).sum() / (wordings.sum() * (wordings.sum() - 1))
 differ
 
-# %% [markdown]
-# So hold fresh replies to the contract instead, and let a vote allow for chance. Put in your own test's rates.
-
-# %%
-HEALTHY, DRIFTED = 0.9, 0.5
-vote = voting.design(healthy_pass=HEALTHY, broken_pass=DRIFTED, false_alarm=0.01, miss=0.05)
-vote.k, vote.n
-
-# %%
-sizes = [(1, 1), (3, 5), (vote.k, vote.n)]
-nightly = pd.DataFrame(sizes, columns=["k", "n"])
-nightly["alarms_a_year"] = [365 * (1 - voting.pass_chance(k=k, n=n, pass_rate=HEALTHY)) for k, n in sizes]
-nightly["caught"] = [1 - voting.pass_chance(k=k, n=n, pass_rate=DRIFTED) for k, n in sizes]
-nightly["calls"] = [voting.expected_calls(k=k, n=n, pass_rate=HEALTHY) for k, n in sizes]
-nightly
-
 # %% [markdown] tags=["yours"]
-# ## Which of your tests would repay freezing
+# ## Which of your tests are worth freezing
 
 # %%
 gaps.check(history, "runs", "models", "durations")
 
 # %% [markdown]
-# A frozen test makes no call. At one call an attempt, this is the most that each test under a named model could save.
+# A frozen test makes no call. Count one call for each attempt whose report names a model, to see how many calls
+# freezing each test could have saved.
 
 # %%
 live = history.attempts.query("model.notna() and outcome in ['passed', 'failed', 'error']")
@@ -110,22 +94,18 @@ calls = live.groupby("test").size()
 calls.nlargest(5)
 
 # %% [markdown]
-# `candidates` adds the red runs and the minutes. Its `advice` is `freeze`, or the reason not to: a stored answer
-# would hide a real change. Freeze a test only if it is there to check your code.
+# `candidates` adds `reds`, the builds that the test turned red, and the `minutes` that it took. Its `advice` is
+# `freeze`, or the reason not to. "Changed on main" means that the test's failure rate clearly moved, and "caught a
+# branch" that it failed on a branch that broke it. A stored answer would have hidden both.
 
 # %%
 found = freezing.candidates(history)
-freeze, keep = found.query("advice == 'freeze'"), found.query("advice != 'freeze'")
+freeze = found.query("advice == 'freeze'")
 found[["test", "advice", "reds", "calls", "minutes"]].head(10)
 
-# %%
-saved = freeze.assign(tests=1)[["tests", "calls", "minutes"]].sum()
-saved
-
 # %% [markdown]
-# A run turns green only if every test that blocked it is frozen.
+# A build turns green only if every test that failed it is frozen. This is how many builds were red, and how many would
+# still have been red with every `freeze` test frozen.
 
 # %%
-red, still_red = freezing.red_runs(history, frozen=freeze.test)
-greened = red - still_red
-red, greened
+freezing.red_runs(history, frozen=freeze.test)

@@ -15,7 +15,7 @@ import pandas as pd
 
 import flakebook as fb
 from flakebook.advice import soft_checks
-from flakebook.arithmetic import rates, retries
+from flakebook.arithmetic import rates
 from flakebook.datasets import recordings
 from flakebook.display import figures, gaps, show
 
@@ -30,16 +30,12 @@ show.briefly()
 # %%
 replies, setup = recordings.replies().query("prompt == 'good' and case == 'original'"), recordings.setup()
 labels = replies.query("task == 'classify' and temperature > 0")
-model, temperature, limit = (
-    setup["model"].split("/")[-1],
-    labels.temperature.max(),
-    setup["tasks"]["classify"]["max_tokens"],
-)
+limit = setup["tasks"]["classify"]["max_tokens"]
 text = labels.text.str.strip(" .\n").str.lower()
 text.value_counts().head()
 
 # %% [markdown]
-# Each column here is something that a test might assert. None of them always holds.
+# Here are four things that a test might assert, and the share of replies for which each holds.
 
 # %%
 held = pd.DataFrame({"mentions billing": text.str.contains("billing")})
@@ -54,7 +50,7 @@ tends = figures.assertions(held.mean(), *rates.interval(failures=held.sum(), tri
 tends
 
 # %% [markdown]
-# A green build needs all its assertions at once.
+# A green build needs all its assertions to hold at once. This is the share of builds that are red.
 
 # %%
 HOLDS, CHECKS = 0.95, 20
@@ -62,49 +58,39 @@ red = 1 - HOLDS**CHECKS
 red
 
 # %% [markdown]
-# ## Temperature 0
-#
-# The same prompts were repeated at temperature 0, in batches of several sizes on one CPU. Count the different replies
-# among those repeats, and among as many sampled ones.
-
-# %%
-cold = replies.query("temperature == 0")
-repeats = cold["sample"].max()
-variety = cold.groupby("task").text.agg(cold="nunique", reply="first")
-variety["warm"] = replies.query("temperature > 0 and sample <= @repeats").groupby("task").text.nunique()
-variety[["warm", "cold"]]
-
-# %% [markdown]
 # ## What a rerun does to fixtures
 #
 # These counts come from real pytest runs. One test uses a session fixture, a module-scoped server on a fixed port,
 # and a per-test fixture that files a ticket with that server. One step fails on its first two chances, and three
 # attempts are allowed.
+#
+# `fault` is the step that fails, and `repeat` says whether the whole test or only the call is tried again. The other
+# columns count how often the server started, the tickets on it at the end, and the times that its port was taken.
 
 # %%
-stored = recordings.rerun_fixtures()
-fixtures = pd.DataFrame(stored["runs"])
-fixtures[["fault", "repeat", "server_starts", "tickets", "port_conflicts", "build"]]
+fixtures = pd.DataFrame(recordings.rerun_fixtures()["runs"])
+fixtures[["fault", "repeat", "server_starts", "tickets", "port_conflicts"]]
 
 # %% [markdown]
-# Repeating the whole test repeats its fixtures. Repeating only the call touches none.
+# The test expects one ticket. Repeating the whole test repeats its fixtures, and so can file more.
 
 # %%
 tickets = fixtures.pivot(index="fault", columns="repeat", values="tickets")
 tickets
 
 # %% [markdown]
-# Retrying a call until it gives the wanted reply is a retry like any other.
+# Suppose that a call gives the wanted reply 80% of the time. This is how often three attempts all miss.
 
 # %%
 GIVES, ATTEMPTS = 0.8, 3
-run_out, calls = (1 - GIVES) ** ATTEMPTS, retries.calls(fail_rate=1 - GIVES, attempts=ATTEMPTS)
-run_out, calls
+run_out = (1 - GIVES) ** ATTEMPTS
+run_out
 
 # %% [markdown]
 # ## Four soft checks, simulated
 #
-# One cannot pass, one cannot fail, one misses steadily, and one slips for the last 60 of 200 runs.
+# One cannot pass, one cannot fail, one fails at a steady rate, and one gets worse for the last 60 of 200 runs. Each row
+# gives their failure rates over 50 runs.
 
 # %%
 slipping = np.repeat([0.05, 0.5], [140, 60])
@@ -114,7 +100,8 @@ missed = pd.DataFrame({name: rng.random(200) < rate for name, rate in planted.it
 missed.groupby(missed.index // 50).mean()
 
 # %% [markdown]
-# No build is red, so only their rates can tell you. `review` reads them.
+# No build is red, so only the rates show the trouble. `review` gives each check a `state`, its present `fail_rate` and,
+# if that has changed, its `fail_rate_before`.
 
 # %%
 rows = missed.melt(ignore_index=False, var_name="test").reset_index()
@@ -129,7 +116,7 @@ simulated[["test", "state", "fail_rate", "fail_rate_before"]]
 gaps.check(history, "runs", "soft")
 
 # %% [markdown]
-# Soft checks, xfails and quarantined tests are the rows that cannot block.
+# Soft checks, xfails and quarantined tests cannot turn a build red. This is how often each fails its first attempt.
 
 # %%
 soft = history.attempts.query("not blocking and attempt == 1 and outcome in ['passed', 'failed', 'error']")
@@ -137,7 +124,8 @@ soft_rate = (soft.outcome != "passed").groupby(soft.test).mean()
 soft_rate.head(10)
 
 # %% [markdown]
-# `review` counts only the runs since each last changed. "Always passes" means a rate shown to be under `HARD_BELOW`.
+# `review` counts only the runs since a test's rate last changed. "Always passes" means that its failure rate is shown to
+# be under `HARD_BELOW`.
 
 # %%
 HARD_BELOW = 0.05
