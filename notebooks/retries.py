@@ -253,7 +253,8 @@ needed[["label", "fail_rate", "attempts", "next_high", "attempts_high"]].head(10
 # %% [markdown]
 # ### Does a retry get a new answer?
 #
-# If it does, a test's `second` attempts fail about as often as its `first` ones.
+# If it does, a test's `second` attempts fail about as often as its `first` ones. Outages spoil this
+# simple count, because they fail the retries too.
 
 # %%
 second = history.attempts.query("attempt == 2 and outcome in ['passed', 'failed', 'error']")

@@ -4,7 +4,8 @@ from openai import OpenAI
 
 MODEL = os.environ["MODEL"]  # export your model's name
 PROMPT = "Say only billing, shipping or account: I was charged twice, please refund one"
-# Row f is for f failures so far: (fail below, pass at) this many passes.
+# There is a pair for each number of failures so far. With fewer passes than its
+# first number the test fails, and on reaching its second the test passes.
 RULE = [(0, 5), (0, 8), (0, 11), (2, 13), (4, 16), (7, 19), (10, 21), (13, 24),
         (16, 26), (19, 27)]  # fmt: skip
 client = OpenAI(max_retries=0, timeout=30)
