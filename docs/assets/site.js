@@ -42,6 +42,10 @@ document$.subscribe(() => {
   // Another tab, or a calculator's new answer, may be wider and yet no taller.
   for (const name of ["change", "input"]) article.addEventListener(name, soon);
   article.addEventListener("scroll", ({ target }) => scrolling.has(target) && edges(target), { capture: true, passive: true });
+  // Where there is no mouse, the theme takes a block of code out of the keyboard's reach as it comes into view.
+  new MutationObserver((changes) => {
+    for (const { target } of changes) if (scrolling.has(target) && !target.hasAttribute("tabindex")) target.tabIndex = 0;
+  }).observe(article, { subtree: true, attributeFilter: ["tabindex"] });
   document.fonts.addEventListener("loadingdone", soon);
   mark();
 });

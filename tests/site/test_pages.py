@@ -55,7 +55,9 @@ CUT_OFF = """() => [...document.querySelectorAll("article *:not(svg, svg *, .kat
     .filter(([hidden, overflow]) => hidden > 2 && overflow != "visible");
   if (!cuts.length || !box.checkVisibility() || box.clientWidth < 2) return [];
   const labelled = getComputedStyle(box, "::before").content.includes("Scroll") && style.boxShadow.includes("inset");
-  const arrow = box.matches(".tabbed-labels") && box.parentNode.querySelector(".tabbed-control:not([hidden])");
+  const onlyPadding = box.lastElementChild && wide <= parseFloat(getComputedStyle(box.lastElementChild).paddingRight);
+  const arrow = box.matches(".tabbed-labels")
+    && (onlyPadding || box.parentNode.querySelector(".tabbed-control:not([hidden])"));
   const signed = labelled || arrow || style.backgroundAttachment.includes("local");
   const scrolls = cuts.every(([, overflow]) => overflow == "auto" || overflow == "scroll") && box.tabIndex == 0;
   return signed && scrolls ? [] : [`${box.tagName}.${box.className}: ${box.textContent.trim().slice(0, 40)}`];
