@@ -101,6 +101,7 @@ nav:
       - Hard and soft checks: guides/hard_soft.md
       - Is it deterministic?: guides/determinism.md
       - Remove the model call: guides/freezing.md
+      - Test an agent: guides/agents.md
   - Prompts, judges and money:
       - Is the new prompt worse?: guides/diff.md
       - The answer or the judge?: guides/judge.md
@@ -164,6 +165,7 @@ nav:
       - notebooks/hard_soft.ipynb
       - notebooks/determinism.ipynb
       - notebooks/freezing.ipynb
+      - notebooks/agents.ipynb
       - notebooks/diff.ipynb
       - notebooks/judge.ipynb
       - notebooks/cost.ipynb
