@@ -249,11 +249,13 @@ def agreement(fooled: pd.DataFrame) -> Figure:
 
 def repeated_tasks(chances: pd.DataFrame) -> Figure:
     """By k, the columns `pass@k` and `pass^k`."""
+    once, every = "pass@k: at least once", "pass^k: every time"
     picture = plots.lines(
-        chances[["pass@k", "pass^k"]],
+        chances[["pass@k", "pass^k"]].set_axis([once, every], axis=1),
         x="Trials of each task (k)",
         y="Share of tasks",
         alt="As trials are added, more tasks pass at least once, and fewer tasks pass every time.",
+        label_at={once: (2, chances["pass@k"].max() + 0.08), every: (2, chances["pass^k"].min() - 0.08)},
     )
     picture.axes[0].set_ylim(0, 1)
     return picture
