@@ -55,9 +55,8 @@ CUT_OFF = """() => [...document.querySelectorAll("article *:not(svg, svg *, .kat
     .filter(([hidden, overflow]) => hidden > 2 && overflow != "visible");
   if (!cuts.length || !box.checkVisibility() || box.clientWidth < 2) return [];
   const labelled = getComputedStyle(box, "::before").content.includes("Scroll") && style.boxShadow.includes("inset");
-  const onlyPadding = box.lastElementChild && wide <= parseFloat(getComputedStyle(box.lastElementChild).paddingRight);
   const arrow = box.matches(".tabbed-labels")
-    && (onlyPadding || box.parentNode.querySelector(".tabbed-control:not([hidden])"));
+    && (wide <= 16 /* the last tab's padding */ || box.parentNode.querySelector(".tabbed-control:not([hidden])"));
   const signed = labelled || arrow || style.backgroundAttachment.includes("local");
   const scrolls = cuts.every(([, overflow]) => overflow == "auto" || overflow == "scroll") && box.tabIndex == 0;
   return signed && scrolls ? [] : [`${box.tagName}.${box.className}: ${box.textContent.trim().slice(0, 40)}`];
@@ -154,6 +153,15 @@ def test_a_wide_table_scrolls_by_keyboard_and_loses_its_sign_once_it_fits(visit)
         tab.wait_for_selector("#wide[data-more-left]")
         tab.set_viewport_size({"width": 1280, "height": 900})
         tab.wait_for_selector("#wide:not([data-scrolls], [tabindex])")
+
+
+def test_a_line_that_nearly_fits_does_not_flicker(visit):
+    with visit("cheat-sheet/", "phone") as tab:
+        blocks = "".join(f"<pre><code>{'x' * length}</code></pre>" for length in range(30, 70))
+        tab.locator("article h1").evaluate("(h1, html) => h1.insertAdjacentHTML('afterend', html)", blocks)
+        tab.wait_for_selector("h1 ~ pre > code[data-scrolls]")
+        count = f"{FRAMES}.then(() => document.querySelectorAll('[data-scrolls]').length)"
+        assert len({tab.evaluate(count) for _ in range(10)}) == 1
 
 
 def test_figures_follow_the_theme(visit):
