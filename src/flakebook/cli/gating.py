@@ -213,13 +213,13 @@ def _summary(gate: fb.Gate, output: Path, accept: list[str], source: str) -> lis
     return lines
 
 
-def _listed(heading: str, tests: pd.DataFrame, was: str = "the accepted rate is") -> list[str]:
+def _listed(heading: str, tests: pd.DataFrame, was: str = "when accepted it had failed") -> list[str]:
     lines = [
         f"  {row['test']}{'' if pd.isna(row['job']) else ' in ' + row['job']}: has failed {row['now']} tries"
         + (
             ""
             if row["accepted"] == row["now"]
-            else "; no rate has been accepted"
+            else "; nothing has been accepted for it"
             if row["accepted"] == "new"
             else f"; {was} {row['accepted']}"
         )

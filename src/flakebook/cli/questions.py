@@ -156,7 +156,12 @@ def _print_table(ranked: pd.DataFrame) -> None:
         console.width = 5000  # in a log or a pipe, each test keeps to one line
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for place, heading in enumerate(_headings(ranked)):
-        table.add_column(heading, justify="right" if place > 3 else "left", overflow="fold")
+        if place > 3:  # on a screen, a figure's heading wraps, to leave room for the test's name
+            table.add_column(
+                heading, justify="right", overflow="fold", max_width=9 if console.is_terminal else None
+            )
+        else:
+            table.add_column(heading, overflow="fold")
     for cells in _cells(ranked, _one_line):
         table.add_row(*cells)
     console.print(table)
