@@ -145,7 +145,7 @@ def test_whatever_is_cut_off_says_that_it_scrolls(visit, page):
 
 def test_a_wide_table_scrolls_by_keyboard_and_loses_its_sign_once_it_fits(visit):
     with visit("cheat-sheet/", "phone") as tab:
-        wide = "<div class='fb-table' id='wide'><table style='width: 500px'><tr><td>A cell</table></div>"
+        wide = "<div class='fb-table' id='wide'><table class='wide' width='500'><tr><td>A</table></div>"
         tab.locator("article h1").evaluate(
             "(title, html) => title.insertAdjacentHTML('afterend', html)", wide
         )
