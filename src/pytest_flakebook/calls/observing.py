@@ -8,12 +8,10 @@ from typing import Any
 
 import pytest
 
-from pytest_flakebook.calls import watching
-from pytest_flakebook.calls.caches import text_of
+from pytest_flakebook.calls import in_a_draw, watching
 from pytest_flakebook.calls.call import Call, is_sampled, server_of
 from pytest_flakebook.calls.errors import describe_as
 from pytest_flakebook.calls.expecting import note_expected
-from pytest_flakebook.calls.failures import FILTERED
 from pytest_flakebook.calls.keeping import Keeper, Keepers
 from pytest_flakebook.calls.usage import Charge, ledger
 from pytest_flakebook.gate.baseline_file import SWALLOWED
@@ -128,14 +126,7 @@ class Seen:
 
     @property
     def unanswered(self) -> list[Call]:
-        """The test's own calls that failed, and whose request got no reply when it was sent again."""
-        answered, found = set(), []
-        for call in reversed(self.own):
-            if not call.failure or call.failure == FILTERED:
-                answered.add(call.request_key)
-            elif call.request_key not in answered:
-                found.append(call)
-        return found[::-1]
+        return in_a_draw.unanswered(self.own)
 
     @property
     def swallowed(self) -> str:
@@ -193,28 +184,10 @@ class Replies:
         return Seen(made, own, failed, self._why_repeated(_sampled(own)), self.observer.expected)
 
     def _why_repeated(self, calls: list[Call]) -> str:
-        cached = [call.cached for call in calls]  # reading it is what makes each reply known
-        if calls and (
-            all(cached) or (cached[0] and self.answered and calls[0].request_key in self._asked_first())
-        ):
-            return "a cache between the test and the model gave the same reply again"
-        if not self.answered:
-            return ""
-        if not calls and (self.observer.mocked[self._first_mocked :] or self.item.get_closest_marker("vcr")):
+        is_mocked = self.observer.mocked[self._first_mocked :] or self.item.get_closest_marker("vcr")
+        if self.answered and not calls and is_mocked:
             return "its replies come from a cassette or a mock"
-        # A kept reply takes its request away, and leaves the rest of the draw as it was.
-        # So it is either the first that is missing, or one that followed the very same replies.
-        before, now = (
-            {call.request_key: text_of(call.events) for call in each} for each in (self.answered[-1], calls)
-        )
-        if now.keys() < before.keys() and (
-            now.items() < before.items() or not now.keys() & self._asked_first()
-        ):
-            return "it did not ask the model again, so something in the process has kept the reply"
-        return ""
-
-    def _asked_first(self) -> set[str | None]:
-        return {call.request_key for call in self.answered[-1][:1]}
+        return in_a_draw.why_repeated(calls, self.answered[-1] if self.answered else [])
 
     def note_answer(self, seen: Seen) -> None:
         self.answered.append(_sampled(seen.own))

@@ -180,7 +180,7 @@ async function finish() {
 
   if (quarantine) quarantine.outcome = outcomeOf(error, Boolean(broken));
   watched.excused = Boolean(error) && cursor.blocking === false;
-  if (watched.excused) test.errors = [];
+  test.excusedErrors = watched.excused ? test.errors.splice(0) : []; // the gate still needs to see them
 }
 
 /**

@@ -1,6 +1,7 @@
 """What `flakebook gate` must conclude. pytest, Vitest and Jest answer to this one file, so they stay alike."""
 
 import json
+from datetime import date, timedelta
 
 import pytest
 from support.gated import COULD_NOT_TELL, GREEN, KEY, RED
@@ -324,3 +325,60 @@ def test_a_vote_is_replayed_and_a_row_is_put_back(desk):
     desk.rates["hard"] = 0.6
     desk.warm(voted, 1).gave(GREEN)
     desk.branch().gate().gave(GREEN, "1 replayed", calls=1)
+
+
+@slow
+def test_a_new_row_is_not_excused_by_the_row_whose_id_it_took(desk):
+    python = """
+        @pytest.mark.parametrize("row", [{"t": "hard"}])
+        def test_row(row): assert label(row["t"]) == "billing"
+    """
+    node = 'test.each([{ t: "hard" }])("row %#", async (row) => expect(await label(row.t)).toBe("billing"));'
+    desk.rates["hard"] = 0.25
+    desk.warm(desk.tests("rows", python, node), 1)
+    desk.branch().edit(desk.file("rows"), "[{", '[{"t": "as hard"}, {')
+    desk.gate().gave(COULD_NOT_TELL, "on main its id is another case's")
+
+
+# A quarantine excuses what main does, and not what the same change breaks.
+
+
+def quarantine_refund(desk):
+    until = date.today() + timedelta(9)
+    python = f"""
+        @pytest.mark.quarantine(reason="flaky", owner="desk", until="{until}")
+        def test_refund(): assert label("refund") == "billing"
+    """
+    entry = f'{{ reason: "flaky", owner: "desk", until: "{until}" }}'
+    body = 'expect(await label("refund")).toBe("billing")'
+    recipes = getattr(desk, "recipes", "")
+    function = (
+        f"({{ task }}) => quarantine(task, {entry}, async () => {body})"
+        if "vitest" in recipes
+        else f"async () => {{ quarantine({entry}); {body}; }}"
+    )
+    desk.write(desk.tests("app", python, f'{recipes}\ntest("refund", {function});'))
+    return desk
+
+
+@slow
+@pytest.mark.parametrize("options", [[], ["--state=none"]], ids=["state", "no state"])
+def test_a_change_cannot_hide_what_it_breaks_by_quarantining_it(desk, options):
+    desk.warm(runs=1)
+    desk.rates["Guess"] = 0
+    quarantine_refund(desk.branch()).gate(options=options).gave(GREEN)
+    desk.edit_app("Label", "Guess").gate(options=options).gave(RED, "This change also quarantines it")
+    desk.commit("Quarantine, and break")
+    desk.git("switch", "-c", "next")
+    desk.edit_app("Guess", "Guess again")
+    desk.gate(options=[*options, "--base=change"]).gave(GREEN, calls=1)
+
+
+@slow
+def test_a_new_quarantine_is_red_on_a_replay_and_green_in_an_outage(desk):
+    desk.warm(runs=1)
+    quarantine_refund(desk.branch()).break_parser().gate().gave(
+        RED, "This change also quarantines it", calls=0
+    )
+    desk.provider.script = [401]
+    desk.edit_app("Label", "Sort").gate().gave(GREEN)

@@ -103,20 +103,6 @@ def test_a_renamed_test_and_a_moved_row_keep_their_records(desk):
     assert tapes == {"test_money_back": 10, "test_row[row0]": 5, "test_row[row1]": 10, "test_row[row2]": 10}
 
 
-def test_a_new_row_is_not_excused_by_the_row_whose_id_it_took(desk):
-    rows = """
-        import pytest
-        from app import label
-
-        @pytest.mark.parametrize("row", [{"t": "hard"}])
-        def test_row(row): assert label(row["t"]) == "billing"
-    """
-    desk.rates["hard"] = 0.25
-    desk.warm({"test_rows.py": rows}, 1)
-    desk.branch().edit("test_rows.py", "[{", '[{"t": "as hard"}, {')
-    desk.gate().gave(COULD_NOT_TELL, "on main its id is another case's")
-
-
 @pytest.mark.parametrize(
     ("asked", "old", "new"),
     [

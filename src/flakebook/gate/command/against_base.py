@@ -22,6 +22,16 @@ from flakebook.gate.settings import Settings
 _SETUP = "If the base needs its own packages or data, give `setup` in flakebook.toml"
 
 
+def already_failing() -> Finding:
+    return Finding("pass", "it already fails on main, in the same way", excused=True)
+
+
+class OnBase(Side, Protocol):
+    @property
+    def own_rule(self) -> bool:
+        """Whether the test is in quarantine there, or expected to fail. That is known once it has been drawn."""
+
+
 class Base(Protocol):
     """The commit that the change started from.
 
@@ -36,7 +46,7 @@ class Base(Protocol):
     def shares(self) -> str:
         """What it may have in common with the change, such as its packages. Empty if there is nothing."""
 
-    def test(self, test: str) -> AbstractContextManager[Side | None]:
+    def test(self, test: str) -> AbstractContextManager[OnBase | None]:
         """The test, ready to be drawn there, or None if the base lacks it. Raises `CannotDraw` if it will not run."""
 
     def other_code(self) -> str:

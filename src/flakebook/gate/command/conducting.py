@@ -15,7 +15,7 @@ from flakebook.gate.command.against_base import ChangesRun
 from flakebook.gate.command.base import can_deselect
 from flakebook.gate.command.calls import Answering
 from flakebook.gate.command.control import Control
-from flakebook.gate.command.judging import PLAIN, Finding, Judge, Run, Test
+from flakebook.gate.command.judging import PLAIN, Finding, Judge, Run, Test, are_cases
 from flakebook.gate.command.node.sessions import NodeSessions
 from flakebook.gate.command.node.worker import Surroundings
 from flakebook.gate.command.on_change import OnChange
@@ -61,7 +61,8 @@ class Conductor:
     calls_on_base: dict[str, bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        around = Surroundings(Path.cwd(), greeting(self.run), lambda: between_tests(self.run), set())
+        self.greeting = greeting(self.run)
+        around = Surroundings(Path.cwd(), self.greeting, lambda: between_tests(self.run), set())
         self.node = NodeSessions(self.run, around, self.judge, self.expected)
 
     def conduct(self, command: Sequence[str], environment: dict[str, str]) -> Conclusion:
@@ -101,7 +102,7 @@ class Conductor:
             answer: dict[str, Any] = {}
             if message["says"] == "collected":
                 self.note_collected(message)
-                answer = greeting(run)
+                answer = self.greeting
             elif message["says"] == "begin":
                 answer = self.judge(Test(**message["test"]), runner)
             elif message["says"] == "finishing":
@@ -177,14 +178,14 @@ class Conductor:
             return sorted(self.on_record())
 
     def missing(self, skipped: dict[str, str]) -> dict[str, str]:
-        absent = self.owed - self.ran - self.run.renamed.keys()
+        absent, on_record = self.owed - self.ran - self.run.renamed.keys(), self.on_record()
         absent = {test for test in absent if not is_named(test, self.run.settings.retired)}
         return {
             test: f"skipped or xfailed: {skipped[test] or 'no reason given'}"
             if test in skipped
             else "not in this run"
             for test in sorted(absent)
-            if test in self.on_record() or self.base_calls_a_model(test)
+            if test in on_record or self.base_calls_a_model(test)
         }
 
     def base_calls_a_model(self, test: str) -> bool:
@@ -207,8 +208,8 @@ class Conductor:
         """A row that was inserted in a data set takes an old row's id, which shows only when that row turns up."""
         if not (finding.compared_with and isinstance(self.run, ChangesRun)):
             return finding
-        senders, function = self.run.first_keys.get(finding.compared_with, set()), test.id.partition("[")[0]
-        if test.id in senders or not any(other.startswith(f"{function}[") for other in senders):
+        senders = self.run.first_keys.get(finding.compared_with, set())
+        if test.id in senders or not any(are_cases(other, test.id) for other in senders):
             return finding
         evidence = "it fails often, and on main its id is another case's. Give the cases ids that do not move"
         return replace(finding, verdict="undecided", evidence=evidence, details=[], accept=None)

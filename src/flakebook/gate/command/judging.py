@@ -1,6 +1,7 @@
 """What judging a test takes on main and on a change alike: live draws, the screen, and a trial against a stated rate."""
 
 import math
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from flakebook.formatting import count, percent
 from flakebook.gate import baseline_file
 from flakebook.gate.command import rules
 from flakebook.gate.command.calls import Answering, Spending
+from flakebook.gate.command.node.ids import is_nodes
 from flakebook.gate.command.requests import Request
 from flakebook.gate.command.rules import Counts
 from flakebook.gate.command.runner import CannotDraw, Drawn, Side, TestOver
@@ -32,7 +34,7 @@ class Test:
         id: The table's id.
         name: The runner's own.
         live: The user has said that it calls a model, though the calls cannot be seen.
-        own_rule: It is in quarantine or expected to fail, so its one draw stands as the runner reports it.
+        own_rule: It is in quarantine or expected to fail, so it does not block unless the change has just made it so.
         rate: The pass rate that its vote asks for.
     """
 
@@ -169,10 +171,7 @@ class Judge:
         """A test keeps its record under a new name, or in a new place in its data set, if no other sends its request."""
         senders = self.run.state.senders(request.key)
         if not any(record is self.record for record in senders):
-            function = self.test.id.partition("[")[0]
-            moved = [
-                r for r in senders if r.test.partition("[")[0] == function or r.test not in self.run.present
-            ]
+            moved = [r for r in senders if are_cases(r.test, self.test.id) or r.test not in self.run.present]
             if len(moved) != 1:
                 return None
             self.record = moved[0]
@@ -273,6 +272,11 @@ class Judge:
         by_name = is_named(self.test.id, [name for name in accepted if "::" in name and "*" not in name])
         return bool(self.judged_by == LIVE or self.test.rate or by_name or known_flake)
 
+    def accepted_failure(self) -> Finding:
+        return Finding(
+            "pass", "flakebook.toml accepts that it fails" * (not self.counts.passes), excused=True
+        )
+
     def plain_failure(self) -> Finding:
         hint = "If it calls one in another process, mark it `live` or name it in FLAKEBOOK_LIVE"
         return Finding("fail", f"it failed, and it was not seen to call a model. {hint}")
@@ -283,6 +287,13 @@ class Judge:
     def scores(self) -> list[str]:
         here = [drawn.score for drawn in self.draws if drawn.score is not None]
         return [scores_line(here, self.record.scores if self.record else [])] if here else []
+
+
+def are_cases(one: str, other: str) -> bool:
+    """Whether two ids may be rows of one data set. pytest puts a row in brackets, and Node's runners in the title."""
+    if is_nodes(one):
+        return re.sub(r"\d+", "", one) == re.sub(r"\d+", "", other)
+    return one.partition("[")[0] == other.partition("[")[0]
 
 
 def scores_line(here: list[float], on_main: list[float]) -> str:

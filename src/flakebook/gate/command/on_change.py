@@ -1,10 +1,12 @@
 """A change's build: replay where it sends what main sent, draw live where it does not, and confirm against the base."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from flakebook.gate import baseline_file
 from flakebook.gate.baseline_file import LEAST_TESTS
 from flakebook.gate.command import requests, rules
+from flakebook.gate.command.against_base import already_failing
 from flakebook.gate.command.judging import (
     LIVE,
     REPLAYED,
@@ -28,11 +30,35 @@ class OnChange(Replaying):
             self.run.first_keys.setdefault(request.key, set()).add(self.test.id)
         if finding := self.rate_left_behind():
             return finding
-        replayed = bool(first.calls.replayed)
-        if self.test.own_rule:
-            if first.calls.is_void:
-                self.fresh(self.side)
+        if not self.test.own_rule:
+            return self.judge(first)
+        if (first.calls_model or first.calls.requests) and self.blocks_on_the_base():
+            return self.judge_new_quarantine(first)
+        if first.calls.is_void:
+            self.fresh(self.side)
+        return None
+
+    def blocks_on_the_base(self) -> bool:
+        if self.record and (self.at_base or self.record.own_rule):
+            return not self.record.own_rule
+        with suppress(CannotDraw), self.run.base.test(self.id_on_base) as base:
+            if base:
+                self.replay(Tape([], False), base)  # Node's runners learn of a quarantine as the test runs
+                return not base.own_rule
+        return False
+
+    def judge_new_quarantine(self, first: Drawn) -> Finding | None:
+        """A change may quarantine a test, even one that cannot be judged today, but not to hide what it breaks."""
+        finding = self.judge(first)
+        if finding.verdict != "fail":
             return None
+        finding.details.append(
+            "This change also quarantines it. That excuses only the failures that main has"
+        )
+        return finding
+
+    def judge(self, first: Drawn) -> Finding:
+        replayed = bool(first.calls.replayed)
         if replayed and first.calls.tape and (finding := self.replay_all(first)):
             self.judged_by = REPLAYED
             return finding
@@ -67,7 +93,7 @@ class OnChange(Replaying):
     def judge_plain_failure(self) -> Finding:
         is_mains = self.record and self.fails_as(self.record.failing, replies_vary=False)
         if is_mains and (self.at_base or self.base_fails_alike()):
-            return Finding("pass", "it already fails on main, in the same way", excused=True)
+            return already_failing()
         return self.plain_failure()
 
     def base_fails_alike(self) -> bool:
@@ -84,15 +110,14 @@ class OnChange(Replaying):
         if sent and not was_replayed:
             self.note_change(sent[0])
         if self.stated == 0:
-            return Finding(
-                "pass", "flakebook.toml accepts that it fails" * (not self.counts.passes), excused=True
-            )
+            return self.accepted_failure()
         if record and record.failing and self.at_base and not any(record.recent):
             while len(self.draws) < _SAME_FAILURES and not self.counts.passes:
                 self.draw_live()
-            if self.counts.passes or self.fails_as(record.failing, replies_vary=True):
-                failing = "it already fails on main, in the same way" * (not self.counts.passes)
-                return Finding("pass", failing, excused=True)
+            if self.counts.passes:
+                return Finding("pass", excused=True)
+            if self.fails_as(record.failing, replies_vary=True):
+                return already_failing()
 
         is_as_on_main = (
             record and record.not_replayed and self.draws[0].is_like(record) and not self.run.no_replay

@@ -60,9 +60,7 @@ class OnMain(Judge):
         ):
             self.draw_live()
         if not self.owed_rate:
-            return Finding(
-                "pass", "flakebook.toml accepts that it fails" * (not self.counts.passes), excused=True
-            )
+            return self.accepted_failure()
 
         held, recent = Counts.of(self.held()), Counts.of(self.recent())
         by_record = held.pass_rate > self.owed_rate

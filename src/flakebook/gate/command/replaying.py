@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from flakebook.formatting import printable
-from flakebook.gate.command.against_base import AgainstBase
+from flakebook.gate.command.against_base import AgainstBase, already_failing
 from flakebook.gate.command.judging import (
     REDS_SHOWN,
     REPLAYED,
@@ -58,8 +58,9 @@ class Replaying(AgainstBase):
         if differed := next((drawn.calls.differed for drawn in replays if drawn.calls.differed), None):
             self.note_change(differed)
             return None
-        failing = "it already fails on main, in the same way" * (not any_passed)
-        return self.try_routes(complete) or Finding("pass", failing, excused=not any_passed)
+        # A quarantined test cannot stop the build, so it must leave the one real call to a test that can.
+        finding = None if self.test.own_rule else self.try_routes(complete)
+        return finding or (Finding("pass") if any_passed else already_failing())
 
     def at_real_pace(self, replays: list[tuple[Tape, Drawn]]) -> list[tuple[Tape, Drawn]]:
         """A replay answers at once, which would hide a deadline that is now too short. So the fastest is timed."""

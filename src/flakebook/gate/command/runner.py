@@ -1,6 +1,14 @@
-"""A test runner at the other end of a connection. docs/reference/gate.md lists the messages.
+"""A test runner at the other end of a loopback connection, which `VARIABLE` names. Each message is a line of JSON.
 
 The runner speaks first, and waits for the answer to each message. So an order is the answer to its last report.
+
+    The runner says                            The command answers
+    hello, then collected with its tests       how main calls its models
+    begin, then drew or cannot after a draw    another draw, or the test's verdict
+    call, before a request leaves              one of main's replies, "send it" or "withhold it"
+    over, if it ended the test itself          nothing
+    next, on the base                          the next test to run
+    finishing, then finished with its results  the tests that main runs
 """
 
 import json

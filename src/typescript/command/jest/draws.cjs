@@ -134,7 +134,7 @@ class Draws {
   /** @param {any} test */
   async #report(test) {
     if (!this.#following.test) return;
-    const errors = test.errors.map(thrownOf);
+    const errors = [...(test.excusedErrors?.splice(0) ?? []), ...test.errors].map(thrownOf);
     const order = await this.#following.drew(errors);
     test.invocations = 1; // or a report would take the draws for retries
     if (order.draw) this.#again.add(test);

@@ -6,8 +6,7 @@ from collections.abc import Collection
 from hashlib import sha256
 
 from flakebook.gate.baseline_file import SWALLOWED
-from flakebook.gate.calls import failures
-from flakebook.gate.calls.caches import text_of
+from flakebook.gate.calls import failures, in_a_draw
 from flakebook.gate.calls.call import is_sampled, server_of
 from flakebook.gate.calls.usual import Usual
 from flakebook.gate.command.calls import Answering
@@ -37,10 +36,10 @@ class NodeTest:
         self.is_retired = is_named(test, retired)
         self.on_main = greeting["tests"].get(test, {})
         self.usual = Usual(greeting["endpoints"], (), self.on_main.get("seconds", 0), worker.around.answering)
-        self._replies: dict[str | None, str] | None = None  # of the last draw that got its answer
+        self._answered: list[NodeCall] = []  # the calls of the last draw that got its answer
         self.failed_with_a_secret = False
         self._has_asked, self._why_not_again = False, ""
-        self._outcomes: list[tuple[bool, dict[str | None, str] | None]] = []  # with their replies
+        self._outcomes: list[tuple[bool, dict[str | None, str]]] = []  # with their replies
 
     def draw(self, calls: Answering) -> Drawn:
         if self._why_not_again:
@@ -68,7 +67,7 @@ class NodeTest:
             endpoints=sorted(map(KNOWN.hide, answered)),
             declared=message["declared"],
         )
-        if not (calls.is_void or self.own_rule):
+        if not calls.is_void:
             self._weigh(drawn, made, asserted=any(each["asserted"] for each in message["failures"]))
         self._has_asked |= any(request.sampled for request in calls.requests)
         if self.worker.shares_a_reply and not self.own_rule:
@@ -79,7 +78,7 @@ class NodeTest:
 
     def _weigh(self, drawn: Drawn, made: list[NodeCall], *, asserted: bool) -> None:
         """Give the draw its `cause` if it got no answer, and raise `CannotDraw` if it is no evidence."""
-        unanswered = _unanswered(made)
+        unanswered = in_a_draw.unanswered(made)
         if drawn.passed and unanswered and not self.is_retired:
             self._weigh_swallowed(drawn, unanswered)
         elif not drawn.passed:
@@ -90,10 +89,14 @@ class NodeTest:
             drawn.calls_model = self.test.live
         if drawn.cause:
             return
-        if why := self._why_repeated([call for call in made if is_sampled(call)]):
+        earlier, self._answered = self._answered, [call for call in made if is_sampled(call)]
+        why = in_a_draw.why_repeated(self._answered, earlier)
+        if self._has_asked and not self._answered:  # also after a draw that was abandoned
+            why = in_a_draw.NOT_ASKED_AGAIN
+        if why and self._has_asked:
             self._why_not_again = why
             raise CannotDraw(why)
-        self._outcomes.append((drawn.passed, self._replies))
+        self._outcomes.append((drawn.passed, in_a_draw.replies_of(self._answered)))
         if self._passes_only_once():
             self._why_not_again = _LEAVES_STATE
         if (
@@ -137,33 +140,6 @@ class NodeTest:
                     (call.retry_after or 0) if failure.transient else None,
                 )
                 return
-
-    def _why_repeated(self, calls: list[NodeCall]) -> str:
-        """Why the draw's reply is not a new one. Empty if it is, or if this is the first."""
-        cached = [call.cached for call in calls]  # reading it is what makes each reply known
-        before, now = self._replies, {call.request_key: text_of(call.events) for call in calls}
-        self._replies = now
-        first = set(list(before or {})[:1])
-        if before and calls and (all(cached) or (cached[0] and calls[0].request_key in first)):
-            return "a cache between the test and the model gave the same reply again"
-        # A kept reply takes its request away, and leaves the rest of the draw as it was.
-        is_fewer = before and now.keys() < before.keys()
-        if (self._has_asked and not calls) or (
-            before and is_fewer and (now.items() < before.items() or not now.keys() & first)
-        ):
-            return "it did not ask the model again, so something in the process has kept the reply"
-        return ""
-
-
-def _unanswered(calls: list[NodeCall]) -> list[NodeCall]:
-    """Those that failed, and whose request got no reply when it was sent again."""
-    answered, found = set(), []
-    for call in reversed(calls):
-        if not call.failure or call.failure == failures.FILTERED:
-            answered.add(call.request_key)
-        elif call.request_key not in answered:
-            found.append(call)
-    return found[::-1]
 
 
 def _is_providers(call: NodeCall) -> bool:

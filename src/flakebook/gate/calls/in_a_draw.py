@@ -1,0 +1,1 @@
+../../../pytest_flakebook/calls/in_a_draw.py
