@@ -36,8 +36,8 @@ def snippet(test, step, runner=None):
 
 
 def imports_and_rest(code):
-    imports, _, rest = code.rpartition('";\n\n')
-    return imports and imports + '";', rest
+    imports, _, rest = code.rpartition("\n\n")
+    return imports, rest
 
 
 def effect(history, name):

@@ -81,7 +81,7 @@ def unknown(page, besides=frozenset()):
     for prose, scope, known in [(TAB.sub("", page), page, besides), *((t, t, ()) for t in TAB.findall(page))]:
         paths = INCLUDE.findall(scope) + DOWNLOAD.findall(scope)
         known = {*known, *commands(), *(word for path in paths for word in words_of(path, recipe(path)))}
-        if "install-the-plugin" in scope:
+        if "install-the-plugin" in scope or "install-plugin.sh" in scope:
             parts = ["plugin.py", "gate/*.py", "recipes/*.py", "calls/provider_rules.json", "calls/prices.py"]
             known |= words_in(*(f"src/pytest_flakebook/{part}" for part in parts))
         if "`flakebook gate --" in page:
@@ -90,7 +90,7 @@ def unknown(page, besides=frozenset()):
                 "src/flakebook/gate/command/*.py",
                 "src/flakebook/cli/gate_command.py",
             )
-        if "install-the-npm-package" in scope:
+        if "install-the-npm-package" in scope or "install-npm.sh" in scope:
             known |= words_in("src/typescript/*/*.cjs")
         for span in re.findall(r"`([^`]+)`", FENCE.sub("", prose)):
             found |= set(WORD.findall(NOT_NAMES.sub("", span))) - known

@@ -18,6 +18,8 @@ Action = Mapping[Any, Any]
 
 _QUARANTINE = timedelta(weeks=3)
 _YOUR_COMMAND = "YOUR_COMMAND  # one that runs just this test, once"
+# Each commit is tried in a fresh checkout, which has no node_modules. Exit code 125 skips a commit.
+_WITH_PACKAGES = """sh -c 'npm install --silent || exit 125; "$@"' sh"""
 _RUN_IT = ("skips", "job", "differs")
 _GATED_COMMANDS = {"pytest": "pytest", "vitest": "npx vitest run", "jest": "npx jest"}
 _GATE_SETTINGS = {
@@ -75,12 +77,16 @@ def set_up(action: Action) -> Snippet:
 
 def bisect(change: Action) -> Snippet:
     """The search for a row of `suspects.around_change` that has its commits."""
-    lines = ["flakebook bisect " + shlex.join(_commits(change))]
+    run = _alone(change) or _YOUR_COMMAND
+    if run.startswith(("npx ", "node ")):
+        run = f"{_WITH_PACKAGES} \\\n  {run}"
+    command = f"flakebook bisect {shlex.join(_commits(change))} \\\n  -- {run}"
     # Counts from before a change of model would make the search blame a commit for it.
-    if pd.isna(change["new_model"]):
-        lines[0] += " --history reports/"
-        lines.append(f"--test {shlex.quote(one_line(change['test']))}")
-    return Snippet(" \\\n  ".join([*lines, f"-- {_alone(change) or _YOUR_COMMAND}"]), "sh")
+    if pd.notna(change["new_model"]):
+        return Snippet(command, "sh")
+    # The folder is not named, as whoever reads the report may have the history elsewhere, or not at all.
+    faster = f"--history FOLDER --test {shlex.quote(one_line(change['test']))}"
+    return Snippet(f"# With your CI's reports in a folder, it needs fewer runs: {faster}\n{command}", "sh")
 
 
 def _runner(action: Action) -> str | None:
@@ -100,7 +106,7 @@ def _gate(runner: str | None) -> Snippet:
     if command := _GATED_COMMANDS.get(runner or ""):
         said = f"# In place of {command}, on main and on every pull request:"
         return Snippet(f"{said}\nflakebook gate -- {command}", "sh")
-    said = "# After a change's tests have run. It says which of them to run again."
+    said = "# head/ holds the reports of a change's tests, and reports/ holds those of main's runs."
     return Snippet(f"{said}\nflakebook check head/ --history reports/", "sh")
 
 
@@ -108,7 +114,10 @@ def _incidents(action: Action) -> Snippet:
     if action["remedy"] == "retry" and _runner(action) in ("pytest", "vitest", "jest"):
         return _settings({**action, "step": "errors"})
     if action["remedy"] != "retry" and _runner(action) == "pytest":
-        said = "# In pytest.ini. Then put @pytest.mark.live above each test that calls the model."
+        said = (
+            "# In pytest.ini, under [pytest]. Then put @pytest.mark.live above each test that calls the model.\n"
+            "# It uses OpenAI's SDK and the model that $MODEL names. The guide shows how to use another SDK."
+        )
         return Snippet(f"{said}\nflakebook_preflight = true", "ini")
     return Snippet("", "text")
 
@@ -124,7 +133,7 @@ def _settings(action: Action) -> Snippet:
     runner, name = _runner(action), runners.file_and_name(action["test"])[1]
     if runner == "pytest":
         return Snippet(_pytest(action, name), "python")
-    if runner == "vitest" or (runner == "jest" and action["step"] != "retry"):
+    if runner in ("vitest", "jest"):
         # JSON's escapes keep a name from ending the comment that it is quoted in.
         test = f"In the test {json.dumps(name.rpartition(' > ')[2], ensure_ascii=False)},"
         return Snippet((_vitest if runner == "vitest" else _jest)(action, test), "ts")
@@ -172,11 +181,16 @@ def _pytest(action: Action, name: str) -> str:
             marker = f"quarantine(\n{fields})"
         case _:
             return f"# Delete the quarantine or xfail marker above {function}."
+    # pytest ignores a marker that it does not know, so without the plugin a vote would pass on one draw.
+    fixture = f'@pytest.mark.usefixtures("flakebook_{marker.partition("(")[0]}")' * (
+        action["step"] in _RECIPES
+    )
     if case:  # a marker on the function would cover its other cases too
         where = f"# In the parametrize list of {function}, wrap the values of the case [{case}:"
-        return f"{where}\npytest.param(..., marks=pytest.mark.{marker}),"
+        guard = f"\n# And above {function}, so that it fails without the plugin: {fixture}" * bool(fixture)
+        return f"{where}\npytest.param(..., marks=pytest.mark.{marker}),{guard}"
     instead = ", in place of any flaky or k_of_n marker" if action["step"] in ("retry", "vote") else ""
-    return f"# Above {function}{instead}. Its file needs `import pytest`.\n@pytest.mark.{marker}"
+    return f"# Above {function}{instead}. Its file needs `import pytest`.\n@pytest.mark.{marker}\n{fixture}".rstrip()
 
 
 def _object(action: Action) -> str:
@@ -212,11 +226,15 @@ def _jest(action: Action, test: str) -> str:
             )
         case "timeout":
             return f"// {test} after its function:\n, {1000 * action['suggested']:.0f}"
+        case "retry":
+            said = f"// {test} at the top of its file. Jest then retries every test in that file:"
+            return f"{said}\njest.retryTimes({action['n'] - 1:.0f});"
         case "vote" | "quarantine":
             line = f"// {test} as its first line:\n{_RECIPES[action['step']]}({_object(action)});"
         case _:
             return f"// {test} delete the call to quarantine(...)."
-    return f'import {{ {_RECIPES[action["step"]]} }} from "flakebook/jest";\n\n{line}'
+    # Without Babel or TypeScript, Jest cannot read `import`. With either, it reads this too.
+    return f'const {{ {_RECIPES[action["step"]]} }} = require("flakebook/jest"); // or import it\n\n{line}'
 
 
 def _any_runner(action: Action) -> str:

@@ -185,7 +185,7 @@ def reds(history: History) -> Text:
 
 def _bought(history: History) -> Text:
     if not (history.rows["attempt"] > 1).any():
-        return Text("**No retry is on record.** If your runner retries, its reports do not show it.")
+        return Text("**These reports show no retry.** If your runner does retry, it leaves that out of them.")
     green = builds.bought(history)
     if green.empty:
         return Text("**No build was green.** Not even retries made one so.")
@@ -200,9 +200,7 @@ def _incidents(history: History) -> Text:
     hit = builds.outcomes(history).query("incident")
     template = "**{n:#incident} hit {lost:#build}.** Many tests failed at once, so flake rates leave those failures out."
     if others := (hit["cause"] != "incident").sum():
-        template += (
-            " A test was failing anyway in {others} of those builds, and the chart gives that as the cause."
-        )
+        template += " A test was failing anyway in {others} of those builds, so they are not counted as red because of an incident."
     return Text(template, n=len(found), lost=len(hit), others=others)
 
 
@@ -237,7 +235,7 @@ def changes(history: History) -> list[Block]:
     if len(changed) > _CHANGES:
         items.append(
             Text(
-                "Among tests that still run, other rates changed too, for {n}.",
+                "Failure rates also changed for {n} that are not listed here.",
                 n=how_many(history, list(changed["label"][_CHANGES:])),
             )
         )
@@ -280,7 +278,7 @@ def shift_in_words(history: History, shift: dict[Any, Any]) -> Text:
         if pd.notna(shift[f"new_{name}"])
     )
     if shift["after"] > shift["before"] and not shift["ongoing"]:
-        template += ". That is over"
+        template += ". Most of them have since recovered or stopped running"
     values = {
         "changed_at": shift["started_at"],
         "changed_run": shift["run"],

@@ -294,7 +294,7 @@ def _group_evidence(history: History, action: Action) -> Text:
         values |= {f"{name}_{n}": test[name] for name in ("label", "changed_at", "changed_run")}
     if earlier:
         template += f" Some had already broken, on dates of their own: {markup.listed(dated, len(earlier))}."
-    template += " This step leaves out {apart:tests}, whose advice now differs." * bool(apart)
+    template += " This step leaves out {apart:tests}, for which this report has other advice." * bool(apart)
     if pd.notna(action["signature"]):
         template += " Their commonest failure is {signature:code}."
     return Text(template, **found.values | values | {"names": [*names, *earlier, *apart], "apart": apart})

@@ -380,5 +380,5 @@ def test_a_new_quarantine_is_red_on_a_replay_and_green_in_an_outage(desk):
     quarantine_refund(desk.branch()).break_parser().gate().gave(
         RED, "This change also quarantines it", calls=0
     )
-    desk.provider.script = [401]
+    desk.provider.script = [Fault(401)]
     desk.edit_app("Label", "Sort").gate().gave(GREEN)

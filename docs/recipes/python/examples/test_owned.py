@@ -44,5 +44,6 @@ def test_refund_goes_to_payments():
 
 @pytest.mark.live
 @pytest.mark.k_of_n(k=13, n=18)
+@pytest.mark.usefixtures("flakebook_k_of_n")  # an error if the plugin is missing
 def test_refund_is_billing():
     is_billing(ask(REFUND))

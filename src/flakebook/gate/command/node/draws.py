@@ -46,7 +46,7 @@ class NodeTest:
             raise CannotDraw(self._why_not_again)
         made: list[NodeCall] = []
         self.worker.calls = made
-        self.worker.runner.tell(draw=True, random=self.test.live)
+        self.worker.runner.tell(draw=True, random=self.test.live, secret=self.failed_with_a_secret)
         if (message := self.worker.next_message(calls))["says"] != "drew":
             self.own_rule = message.get("declared", {}).get("own_rule", False)
             raise TestOver(message.get("why") or "its process ended")
