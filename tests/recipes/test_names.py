@@ -19,7 +19,7 @@ FENCE = re.compile(r"^ *```.*?^ *```$", re.MULTILINE | re.DOTALL)
 TAB = re.compile(r'^=== ".*"\n(?:(?: .*)?\n)*', re.MULTILINE)
 WORD = re.compile(r"--[a-z][\w-]*|(?<![\w-])[A-Za-z_]\w*")
 NOT_NAMES = re.compile(
-    r"""^(?:--\ )?(?:env|git|jest|npx|pip|python|uv|vitest)\ .*    # another program's command
+    r"""^(?:--\ )?(?:env|git|jest|mkdir|npx|pip|python|uv|vitest)\ .*    # another program's command
     | (["']).*?\1 | \{\{.*?\}\} | \btest_\w+                   # a string, a notebook's output, an example's test
     | [\w.]*/\S* | [\w.-]*\.(?:py|ts|cjs|json|xml|ya?ml|ini|txt|md|sh|html|env)\b    # a file
     """,

@@ -200,7 +200,9 @@ def _incidents(history: History) -> Text:
     hit = builds.outcomes(history).query("incident")
     template = "**{n:#incident} hit {lost:#build}.** Many tests failed at once, so flake rates leave those failures out."
     if others := (hit["cause"] != "incident").sum():
-        template += " A test was failing anyway in {others} of those builds, so they are not counted as red because of an incident."
+        template += (
+            " A test was failing anyway in {others} of those builds, so that test is given as the cause."
+        )
     return Text(template, n=len(found), lost=len(hit), others=others)
 
 
