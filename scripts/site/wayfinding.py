@@ -32,7 +32,7 @@ def on_page_content(html: str, page: Page, files: object, **_: object) -> str:
         return html
     blocks = lxml.html.fragment_fromstring(html, create_parent="div")
     # A block to copy is where it is needed. A command in a sentence will do on a page that has no such block.
-    for path in (".//pre/code", "self::p/code"):
+    for path in (".//pre/code", "self::p/code | self::p/node()[1][self::a]/code"):
         for block in blocks:
             if any(NEEDS_IT.search(code.text_content()) for code in block.xpath(path)):
                 block.addnext(lxml.html.fragment_fromstring(INSTALL.format(line=line)))
