@@ -134,6 +134,7 @@ def test_a_page_is_sound_in_light_in_dark_and_on_a_phone(visit, page):
 @pytest.mark.parametrize("page", PAGES)
 def test_whatever_is_cut_off_says_that_it_scrolls(visit, page):
     with visit(page, "phone") as tab:
+        assert tab.locator("article").count() > 0
         tab.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
         tab.add_style_tag(content=".tabbed-block { display: block !important }")
         for width in (390, 1280):
