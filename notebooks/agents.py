@@ -24,7 +24,7 @@ show.briefly()
 # %% [markdown]
 # ## Small failure rates add up
 #
-# A test passes only if every step goes right, so the steps' pass rates multiply. Put in your own numbers.
+# A test passes only if every step goes right, so the steps' pass rates multiply.
 
 # %%
 STEP_PASSES, STEPS = 0.98, 10
@@ -32,8 +32,8 @@ whole = STEP_PASSES**STEPS
 whole
 
 # %% [markdown]
-# Here is the same sum for other numbers of steps. `passes` is how often the whole test passes. `needed` turns the
-# question round: it is how often each step must go right for the whole test to reach the `GOAL`.
+# For each number of steps, `passes` is how often the whole test passes, and `needed` is how often each step must go
+# right for the whole test to reach the `GOAL`.
 
 # %%
 GOAL = 0.95
@@ -64,7 +64,7 @@ failed = first_wrong.value_counts().reindex(wrong.columns, fill_value=0)
 failed
 
 # %% [markdown]
-# Those counts flatter the later steps, which had fewer chances to fail. `reached` is the number of runs in which every
+# The later steps had fewer chances to fail, so their counts are too low. `reached` is the number of runs in which every
 # earlier step passed, and `fail_rate` is `failed` divided by `reached`. Compare it with `TRUE_RATES`.
 
 # %%
@@ -145,7 +145,7 @@ plain_rate.nsmallest(5)
 
 # %% [markdown]
 # `trials.counted` also leaves out provider outages, and branches that simply broke a test. For each test with at least
-# `K` first attempts, the table gives its pass rate and both scores. They cover the whole history, so they mean little
+# `K` first attempts, the table gives its `pass_rate` and both scores. They cover the whole history, so they mean little
 # for a test that was broken or fixed along the way.
 
 # %%

@@ -23,8 +23,8 @@ show.briefly()
 # %% [markdown]
 # ## Halving
 #
-# One commit made a test fail more often. With one run a step, git is right about a good commit if it passes, and
-# about a bad one if it fails. Averaged over both, this is the chance that one step is right.
+# One commit made a test fail more often. If each step of `git bisect` runs the test once, the step is right when a good
+# commit passes, or a bad one fails. Averaged over both, this is the chance that one step is right.
 
 # %%
 COMMITS, BEFORE, AFTER = 64, 0.10, 0.60
@@ -53,9 +53,8 @@ def halving(k: int, n: int) -> dict[str, float]:
 
 
 # %% [markdown]
-# For each `n`, keep the best `k`: these are the two numbers to give `bisect-probe.sh`, `k` first. `step` is the
-# chance that one step is right, `right` is the chance of finding the culprit, and `runs` is the average for the whole
-# search.
+# For each `n`, keep the best `k`. `step` is the chance that one step is right, `right` is the chance of finding the
+# culprit, and `runs` is the average number of runs in the whole search.
 
 # %%
 votes = pd.DataFrame(halving(k, n) for n in (1, 3, 6, 12, 18) for k in range(1, n + 1))
@@ -124,8 +123,8 @@ def searches(number: int, before: float, after: float, counts: bool = False) -> 
 
 
 # %% [markdown]
-# Each row is a number of `searches`, with the true failure rates `before` and `after` the culprit. `right`, `wrong` and
-# `undecided` are shares of those searches, and `runs` is their average length.
+# Each row sums up that many `searches`, with the true failure rates `before` and `after` the culprit. `right`, `wrong`
+# and `undecided` are shares of those searches, and `runs` is their average length.
 
 # %%
 cases = {
@@ -154,15 +153,15 @@ worse = fb.rank(history, by_job="auto").query("status in ['worsened', 'broken'] 
 worse[["label", "fail_rate_before", "fail_rate", "changed_at"]].head()
 
 # %% [markdown]
-# Search from `good_commit` to `bad_commit`. A history dates a rise only roughly, so that range is wide. If the two are
-# the same commit, or the test moved to a `new_model` at about that time, look at the provider first.
+# Search from `good_commit` to `bad_commit`. If the two are the same commit, or the test moved to a `new_model` at about
+# that time, look at the provider first.
 
 # %%
 ranges = suspects.around_change(history, worse.head())
 ranges[["label", "good_commit", "bad_commit", "new_model"]]
 
 # %% [markdown]
-# Run these in your repository, with this history's path for `reports/`, and the test's retries off.
+# Run these in your repository, with the test's retries turned off.
 
 # %%
 searchable = ranges.dropna(subset="good_commit").query("good_commit != bad_commit")

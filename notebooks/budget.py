@@ -22,7 +22,7 @@ show.briefly()
 # %% [markdown]
 # ## Small rates add up
 #
-# A build is green only if every test passes, so this share of builds is red. Change the figures to suit your suite.
+# A build is green only if every test passes, so this share of builds is red.
 
 # %%
 TESTS, RATE = 200, 0.01
@@ -136,7 +136,7 @@ red_runs = blocked.groupby(last.run).any()
 red_runs.mean()
 
 # %% [markdown]
-# Here is the same in SQL. It counts the `runs` and the `reds` among them, and divides to get the `red_rate`.
+# Here is the same in SQL: `red_rate` is the `reds` divided by the `runs`.
 
 # %%
 QUERY = """\
@@ -164,9 +164,9 @@ causes = builds.outcomes(history).cause.value_counts()
 causes
 
 # %% [markdown]
-# A build that was red anyway says nothing about chance, so leave those out. Of the latest `runs` that remain, chance
-# turned `reds` red, which is a share of `rate`. Its 95% interval is from `low` to `high`, and you are clearly over
-# budget if even `low` is above the budget.
+# A build that was red anyway says nothing about chance, so leave those out. `runs` counts the latest builds that
+# remain, `reds` counts those that chance turned red, and `rate` is their share. Its 95% interval is from `low` to
+# `high`, so you are clearly over budget if even `low` is above your budget.
 
 # %%
 LAST = 200
@@ -184,9 +184,10 @@ spenders[["label", "reds", "alone"]].head(6)
 # %% [markdown]
 # ### Do the tests' rates predict the red builds?
 #
-# Each group of runs is predicted from earlier runs alone, which takes 40 runs or more. `predicted` is the share of red
-# builds that the formula expects, and `rate` is the share that was seen. More red builds than predicted
-# means that a test got worse. Fewer means that one was fixed, or that tests fail together.
+# Split the history into periods, and predict each period's red builds from the tests' failure rates before it. This
+# needs at least 40 runs. `predicted` is the share of red builds that the formula expects, and `rate` is the share that
+# was seen. More red builds than predicted means that a test got worse. Fewer means that one was fixed, or that tests
+# fail together.
 
 # %%
 ahead = chance_reds.forecast(history)
@@ -200,8 +201,8 @@ forecast
 # %% [markdown]
 # ### Does a suite run twice?
 #
-# Each job that repeats a test gives it another chance to fail the build. The legs of a matrix count too. Each row names
-# a `job` and the job that it `repeats`, with the number of `runs` in which it did so and of `tests` that they share.
+# Each row names a `job` and the job that it `repeats`, with the number of `runs` in which it did so and of `tests` that
+# they share.
 
 # %%
 again = jobs.doubled(history)

@@ -41,8 +41,8 @@ green, jobs
 # %% [markdown]
 # ## Rates per attempt
 #
-# Five first attempts are too few, so count every attempt. A job in which the test never passed adds eight `attempts`
-# and no `passes`. The `rate` is the test's `failures` divided by its attempts.
+# Each test has only five first attempts, so count its retries too. A job in which the test never passed adds eight
+# `attempts` and no `passes`. The `rate` is the test's `failures` divided by its attempts.
 
 # %%
 counts = pd.DataFrame({"attempts": record[TESTS].fillna(LIMIT).sum(), "passes": record[TESTS].count()})
@@ -70,8 +70,8 @@ flattering, failed
 # %% [markdown]
 # ### The same, from logs
 #
-# Rebuild a log for each job. **These lines are reconstructed**, in the form that the thread describes. They are not
-# the project's own logs.
+# Rebuild a log for each job. **These lines are reconstructed**, in the form that the thread describes. They are not the
+# project's own logs.
 
 
 # %%

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # What do these tests cost?
 #
-# A call costs its tokens times their price, and a test costs the sum of its calls. The figures are real:
-# [gptme](https://github.com/gptme/gptme)'s nightly evals have recorded tokens and cost since July 2026.
+# This notebook adds up what tests cost. The figures are real: [gptme](https://github.com/gptme/gptme)'s nightly evals
+# have recorded tokens and cost since July 2026.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -46,7 +46,7 @@ total, nights = spent.cost_usd.sum(), spent.runs.max()
 total, nights
 
 # %% [markdown]
-# A result that is the same every night tells you little. This is each part's share of the total.
+# This is each part's share of the total.
 
 # %%
 shares = by_test.sum() / total
@@ -106,9 +106,8 @@ recorded = with_usage.attempts.groupby("test").cost_usd.sum(min_count=1).dropna(
 recorded.nlargest(10)
 
 # %% [markdown]
-# `fb.spend` adds what it can price from tokens, and your judges' calls. Of a test's `calls`, `unpriced` counts
-# those whose cost is still unknown. `cost_usd` is the total of the others, and `retries_usd` is the part of that total
-# which was spent on retries.
+# `fb.spend` adds what it can price from tokens, and your judges' calls. `calls` counts a test's model calls, and
+# `unpriced` those whose cost is still unknown. `retries_usd` is the part of `cost_usd` that was spent on retries.
 
 # %%
 yours = fb.spend(with_usage)

@@ -63,8 +63,9 @@ left_out = rates[["incident_failures", "branch_failures"]].sum()
 left_out
 
 # %% [markdown]
-# The package's SQL approximates that rate. Here is the largest gap between the two, in percentage points, among tests
-# with enough runs. A large gap usually means that the query does not recognise your provider's errors.
+# The package's SQL approximates that rate. Here is the largest gap between the two for each of those three columns, in
+# percentage points, among tests with enough runs. A large gap usually means that the query does not recognise your
+# provider's errors.
 
 # %%
 ENOUGH, COLUMNS = 100, ["fail_rate", "fail_low", "fail_high"]
@@ -75,8 +76,8 @@ apart
 # %% [markdown]
 # ## When did it start?
 #
-# A rate over the whole history mixes a test's good months with its bad ones. So split the history into numbered
-# periods, which are days unless it is long. Each cell below is one test's flake rate in one period.
+# Split the history into numbered periods, which are days unless it is long. Each cell below is one test's flake rate in
+# one period.
 
 # %%
 by_day, days, _ = timeline.periods(history, most=120)
@@ -96,7 +97,7 @@ heatmap
 # ## Is it getting worse?
 #
 # Take all the tests together. The band is each period's 95% interval, so believe a rise only if its band lies above the
-# earlier ones. Adding reliable tests lowers the line without fixing anything.
+# earlier ones.
 
 # %%
 by_week, weeks, week = timeline.periods(history, most=30)
@@ -108,7 +109,7 @@ trend
 # %% [markdown]
 # ## How many passes needed a retry?
 #
-# A pass on a retry looks like any other in the runner's summary. Count such passes for each test.
+# Count each test's passes that came on a retry.
 
 # %%
 passes = history.attempts.query("outcome == 'passed'")
@@ -116,8 +117,8 @@ on_a_retry = (passes.attempt > 1).groupby(passes.test).sum()
 on_a_retry.nlargest(5)
 
 # %% [markdown]
-# The package's query gives all of a test's `passes`, and calls those that needed a retry `bought`. `attempts_per_pass`
-# is 1 for a test that always passes first time.
+# In the package's query, `passes` counts all of a test's passes, and `bought` counts those that needed a retry.
+# `attempts_per_pass` is 1 for a test that always passes first time.
 
 # %%
 bought = history.sql(queries.text("bought_greens")).set_index("test")

@@ -1,8 +1,9 @@
 # %% [markdown]
 # # Is this endpoint deterministic?
 #
-# How often repeating a request makes a sampling server look deterministic, measured on a real model's recorded
-# replies. This notebook needs no CI history, and no model.
+# The guide's probe sends one request several times, and calls the server deterministic if every reply is the same. Each
+# of those replies is called a draw. This notebook uses a real model's recorded replies to measure how often the probe
+# is fooled.
 
 # %%
 from math import comb
@@ -93,8 +94,9 @@ calls
 # %% [markdown]
 # ## The probe on a real server
 #
-# The probe was run against the model's own server with three settings: a `temperature`, and in one case an `extra`
-# option that turns sampling on. The other columns are the probe's answer, its reason, and the calls that it made.
+# The probe was run against the model's own server three times. `temperature` and `extra` are the settings that it sent,
+# and the `extra` option turns sampling on. `deterministic` is the probe's answer, `reason` says why, and `calls` counts
+# its requests.
 
 # %%
 probes = recordings.probes()

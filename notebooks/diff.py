@@ -42,7 +42,7 @@ lost = len(passes.query("old == 10 and new == 0"))
 lost
 
 # %% [markdown]
-# The figure places each problem by its passes before and after. A larger dot stands for more problems.
+# In the figure, a larger dot stands for more problems.
 
 # %%
 moved = figures.before_and_after(passes)
@@ -83,9 +83,9 @@ print(comment)
 # %% [markdown]
 # ## How many trials
 #
-# Decide the number of trials before you start. It depends on the number of tests, on the drop that you want to
-# detect, in percentage points, and on `FLIPS`: how often two trials of one test disagree. This is how many trials
-# each test needs on each side.
+# The number of trials depends on the number of tests, on the drop that you want to detect, in percentage points, and on
+# `FLIPS`: how often two trials of one test disagree. This is how many trials each test needs before the change, and
+# again after it.
 
 # %%
 TESTS, POINTS, FLIPS = 100, 5, 0.05
@@ -134,7 +134,7 @@ power
 gaps.check(history, "models")
 
 # %% [markdown]
-# Here is each model's pass rate. Those cannot be compared yet, since the models may have run different tests.
+# Here is each model's pass rate. These rates cannot be compared, since the models may have run different tests.
 
 # %%
 first = history.attempts.query("attempt == 1 and outcome in ['passed', 'failed']")
@@ -149,7 +149,8 @@ swap = timeline.last_swap(history)
 swap
 
 # %% [markdown]
-# Whatever else changed between the two is in the result too. To compare other sides, split the history with `where`.
+# Whatever else changed between the two is in the result too. To compare two other parts of the history, select each
+# with `where`.
 
 # %%
 if swap:

@@ -33,8 +33,8 @@ counts = (rows.outcome == "failed").groupby(rows.test).agg(reds="sum", runs="siz
 counts.reds / counts.runs
 
 # %% [markdown]
-# Add ten to each count of runs. That hardly changes the figure for a test with many runs, and shrinks it for a test
-# with few. Here are the red builds per 100 runs.
+# Add ten to each count of runs. That shrinks the figure only for a test with few runs. The result is red builds per 100
+# runs.
 
 # %%
 score = 100 * counts.reds / (counts.runs + 10)
@@ -52,7 +52,8 @@ small[["test", "status", "fail_rate", "reds_per_100_runs"]]
 # ## How often the status is right
 #
 # `planted` simulates histories in which every test's true behaviour is known. Each row is one kind of test, and each
-# column is the share that got the right status after 30, 100 or 500 runs. These seeds played no part in tuning `rank`.
+# column is the share of such tests that got the right status after 30, 100 or 500 runs. These seeds played no part in
+# tuning `rank`.
 
 # %%
 marks = pd.concat(planted.accuracy(runs, range(2000, 2010)).assign(runs=runs) for runs in (30, 100, 500))
@@ -139,9 +140,10 @@ changes[["label", "started_at", "before", "after"]].head(10)
 # %% [markdown]
 # ### Which red builds would the plan have saved?
 #
-# `flakebook report` gives a plan, and each row below is one `step` of it. `failed` counts the recent builds that failed
-# for the reason that the step deals with, and `alone` counts those that had no other failure. `left` counts the builds
-# that would still be red after this step and those above it.
+# Each row below is one step of the plan that `flakebook report` gives, such as to `fix` a test, to turn on the `gate`,
+# or to `release` a test from quarantine. `failed` counts the recent builds that failed for the reason that the step
+# deals with, and `alone` counts those that had no other failure. `left` counts the builds that would still be red after
+# this step and those above it.
 
 # %%
 tried = backtest.backtest(history).steps

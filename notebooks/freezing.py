@@ -1,7 +1,8 @@
 # %% [markdown]
 # # Removing the model call
 #
-# How far you can trust one stored answer, what a frozen test stops seeing, and which tests in a CI history are worth
+# To freeze a test, you capture one of the model's replies, and use it from then on in place of the model. This notebook
+# shows how far you can trust that reply, what a frozen test stops seeing, and which tests in a CI history are worth
 # freezing.
 
 # %% tags=["history"]
@@ -20,8 +21,8 @@ show.briefly()
 # %% [markdown]
 # ## How often a captured reply is bad
 #
-# These are replies from a real, small model. Each task has a contract, written here as a pattern that the reply must
-# match.
+# These are replies from a real, small model. Each task has a contract, which is a check that a reply is acceptable.
+# Here it is a pattern that the reply must match.
 
 # %%
 CONTRACTS = {
@@ -59,8 +60,8 @@ edit = broke.loc[task, ["good", "regressed"]]
 edit
 
 # %% [markdown]
-# Whoever refreshes the answer can capture again until the contract passes, and the frozen test is then green with a
-# worse prompt. This is the chance of that within a few tries.
+# You can capture again and again until the contract passes, and the frozen test is then green with a worse prompt. This
+# is the chance of that within a few tries.
 
 # %%
 TRIES = 3
@@ -70,8 +71,8 @@ certified
 # %% [markdown]
 # ## Why not compare a fresh reply with the stored one?
 #
-# Comparing a fresh reply with the stored text raises an alarm whenever the wording differs. Of the pairs of good
-# replies to the refund ticket, how many differ?
+# That would fail whenever the wording differs. Of all the pairs of acceptable replies to the `classify` task, what
+# share differ?
 
 # %%
 wordings = replies.query("task == 'classify' and prompt == 'good' and not broke").text.value_counts()
@@ -105,7 +106,7 @@ found[["test", "advice", "reds", "calls", "minutes"]].head(10)
 
 # %% [markdown]
 # A build turns green only if every test that failed it is frozen. This is how many builds were red, and how many would
-# still have been red with every `freeze` test frozen.
+# still have been red if you had frozen every test whose advice is `freeze`.
 
 # %%
 freezing.red_runs(history, frozen=freeze.test)

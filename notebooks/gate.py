@@ -1,9 +1,8 @@
 # %% [markdown]
 # # Judge a change against main
 #
-# `flakebook gate` replays main's replies if a change sends the same requests, and calls the model if it does not. This
-# notebook works out each step by hand, compares the gate with other methods, and then tries it on a CI history. One run
-# of one test is called a draw.
+# This notebook works out each step of `flakebook gate` by hand, compares the gate with other methods, and then tries it
+# on a CI history. One run of one test is called a draw.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -62,9 +61,10 @@ to_clear = next(passes for passes in range(1, 30) if success**passes <= 0.1)
 to_clear
 
 # %% [markdown]
-# `rules.screen` does the same, and allows for main's own rate being uncertain. Here is its answer for a test that passed
-# 90 of 100 draws on main. Each column is a number of passes, and each row a number of failures. `clear` means that the
-# test is green, `suspect` that it looks worse than on main, and `again` that the gate draws again.
+# `rules.screen` does the same, and allows for main's own rate being uncertain. Here is its answer for a test that
+# passed 90 of 100 draws on main. Each column is a number of passes on the change, and each row a number of failures.
+# `clear` means that the test is green, `suspect` that it looks worse than on main, and `again` that the gate draws
+# again.
 
 # %%
 record = rules.Counts.of([True] * 90 + [False] * 10)
@@ -85,8 +85,8 @@ coin = next(wins for wins in range(1, 30) if 0.5**wins <= FALSE_RED)
 coin
 
 # %% [markdown]
-# `rules.Pairs` asks for slightly more than that, so that it can still call a test red when the change has
-# won some of them.
+# `rules.Pairs` asks for slightly more than that, so that it can still call a test red after a few pairs in which only
+# the change passed.
 
 # %%
 pairs = rules.Pairs(FALSE_RED)
@@ -134,7 +134,7 @@ times = ours / theirs
 times[["caught", "calls"]]
 
 # %% [markdown]
-# The gate needs little history. After one run on main it does nearly as well, where a baseline file catches almost
+# The gate needs little history. After one run on main it does nearly as well, whereas a baseline file catches almost
 # nothing. `main_calls` is the model calls that main made for each test under the gate. The first run makes the most,
 # because it stores five replies.
 
@@ -156,8 +156,7 @@ replayed = replay.replay(days, builds={"all": 2}).groupby("policy", sort=False).
 replayed[["chance_red", "could_not_tell", "caught", "calls"]]
 
 # %% [markdown]
-# A baseline file blames the change for whatever the provider did that week. The gate does not, because it runs the base
-# against the same provider on the same day.
+# The baseline file does worse here, because it blames the change for the provider's bad days.
 
 # %%
 real_trade = figures.replayed(replayed)
@@ -179,7 +178,7 @@ by_hand.nlargest(5)
 
 # %% [markdown]
 # `flake_rate` leaves out the provider's outages. Keep the 60 tests that fail most, and show the failure rates of the
-# worst five. A test that fails over 20% of the time needs a fix, or an accepted rate in `flakebook.toml`.
+# worst five.
 
 # %%
 rates = fb.flake_rate(history).set_index("test").fail_rate.astype(float).dropna().nlargest(60)

@@ -22,8 +22,8 @@ show.briefly()
 # %% [markdown]
 # ## What a signature keeps
 #
-# These failures were raised by real SDKs, validators and assertions under pytest and Vitest. The provider was
-# scripted and the replies invented, so the cause of each is known. There are far more messages than causes.
+# These failures were raised by real SDKs, validators and assertions under pytest and Vitest. The provider was scripted
+# and the replies invented, so the cause of each is known.
 
 # %%
 known = known_failures.failures()
@@ -33,7 +33,7 @@ sizes = pd.Series(
 sizes
 
 # %% [markdown]
-# As a first try, drop the digits. That still leaves far more different messages than causes.
+# As a first try, drop the digits. This many different messages remain.
 
 # %%
 no_digits = known.message.str.replace(r"\d+", "", regex=True)
@@ -101,8 +101,8 @@ second
 gaps.check(history, "failures", "messages")
 
 # %% [markdown]
-# Give each failure its signature, and count the tests that one signature hit in one run. Any incidents will be at the
-# top of this list.
+# Give each failure its signature, and count the tests that one signature hit in one run. An incident, such as an
+# outage, hits many tests at once, so it will be at the top of this list.
 
 # %%
 failed = history.attempts.query("outcome in ['failed', 'error']")
@@ -118,8 +118,8 @@ found = fb.incidents(history).sort_values("failures", ascending=False)
 found[["signature", "start", "runs", "tests", "failures"]].head(10)
 
 # %% [markdown]
-# Every flake rate leaves their failures out. Here are the number of failed first attempts that are left out, and their
-# share of all failed first attempts.
+# Flake rates leave out the failures in incidents. Here are the number of failed first attempts in them, and their share
+# of all failed first attempts.
 
 # %%
 left_out = found.first_failures.sum()

@@ -72,7 +72,8 @@ fixtures = pd.DataFrame(recordings.rerun_fixtures()["runs"])
 fixtures[["fault", "repeat", "server_starts", "tickets", "port_conflicts"]]
 
 # %% [markdown]
-# The test expects one ticket. Repeating the whole test repeats its fixtures, and so can file more.
+# Here are the tickets alone. The test expects one, but repeating the whole test repeats its fixtures, and so can file
+# more.
 
 # %%
 tickets = fixtures.pivot(index="fault", columns="repeat", values="tickets")
@@ -89,8 +90,8 @@ run_out
 # %% [markdown]
 # ## Four soft checks, simulated
 #
-# One cannot pass, one cannot fail, one fails at a steady rate, and one gets worse for the last 60 of 200 runs. Each row
-# gives their failure rates over 50 runs.
+# A soft check is recorded, but cannot fail the build. Of these four, one cannot pass, one cannot fail, one fails at a
+# steady rate, and one gets worse for the last 60 of 200 runs. Each row gives their failure rates in the next 50 runs.
 
 # %%
 slipping = np.repeat([0.05, 0.5], [140, 60])
@@ -116,7 +117,7 @@ simulated[["test", "state", "fail_rate", "fail_rate_before"]]
 gaps.check(history, "runs", "soft")
 
 # %% [markdown]
-# Soft checks, xfails and quarantined tests cannot turn a build red. This is how often each fails its first attempt.
+# This is how often each soft check, xfail and quarantined test fails its first attempt.
 
 # %%
 soft = history.attempts.query("not blocking and attempt == 1 and outcome in ['passed', 'failed', 'error']")

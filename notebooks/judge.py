@@ -1,8 +1,8 @@
 # %% [markdown]
 # # Is it the answer or the judge?
 #
-# A judged test can change its result because the answer changed, or because the judge changed its mind. This notebook
-# measures each cause, shows what asking again cannot fix, and corrects a pass rate for the judge's mistakes.
+# This notebook measures how much of a test's flakiness comes from its judge, shows what asking again cannot fix, and
+# corrects a pass rate for the judge's mistakes.
 
 # %% tags=["history"]
 import flakebook as fb
@@ -49,8 +49,8 @@ noise = judging.noise([row.dropna() for _, row in verdicts.iterrows()])
 noise.same_answer, noise.two_answers, noise.judge_share
 
 # %% [markdown]
-# The judge's `share` decides how many verdicts to ask for on each answer. `same` is the best number if a verdict
-# costs as much as an answer, and `cheap` is the best if it costs a tenth as much.
+# The judge's `share` decides how many verdicts to ask for on each answer. `same` is the best number if a verdict costs
+# as much as an answer, and `cheap` is the best if it costs a tenth as much.
 
 # %%
 times = pd.DataFrame({"share": [0.1, 0.5, 0.9]})
@@ -61,9 +61,9 @@ times
 # %% [markdown]
 # ## What asking again cannot fix
 #
-# The [LLMBar](https://github.com/princeton-nlp/LLMBar) authors labelled the better of two outputs in 419 pairs, and
-# had six models choose, with the outputs in each order. This counts the pairs on which a judge `changes` its choice
-# with the order, is `right` both times, and is `wrong` both times. Giving no verdict counts as a wrong choice.
+# The [LLMBar](https://github.com/princeton-nlp/LLMBar) authors labelled the better of two outputs in 419 pairs, and had
+# six models choose, with the outputs in each order. This counts the pairs on which a judge `changes` its choice with
+# the order, is `right` both times, or is `wrong` both times. Giving no verdict counts as a wrong choice.
 
 # %%
 ORDERS = ["choice_original", "choice_swapped"]
@@ -194,9 +194,8 @@ graded = history if len(history.judgements) else fb.History(rows[["run", "test",
 graded.judgements[["run", "test", "trial", "outcome"]].head()
 
 # %% [markdown]
-# For each `test` and the name of its `judge`, if it has one, `two_answers` is how often verdicts on two different
-# answers disagree. `judge_share` is the part of that which the judge causes, and `times` is how many verdicts to ask
-# for on each answer.
+# `judge` is the judge's name, if it has one. `two_answers` is how often verdicts on two different answers disagree,
+# `judge_share` is the part of that which the judge causes, and `times` is how many verdicts to ask for on each answer.
 
 # %%
 judges.per_test(graded)[["test", "judge", "two_answers", "judge_share", "times"]].head(10)

@@ -29,7 +29,7 @@ luck = (1 - FAIL_RATE) ** PASSES
 luck
 
 # %% [markdown]
-# Those passes rule out only the failure rates at which they would happen less than one time in twenty. So your
+# Those passes rule out a failure rate only if, at that rate, they would happen less than one time in twenty. So your
 # machine's rate could still be as high as this.
 
 # %%
@@ -86,8 +86,7 @@ points = compared.assign(**{name: 100 * compared[name] for name in ("gap", "gap_
 points[["job", "fail_rate", "other_rate", "gap", "gap_low", "gap_high"]]
 
 # %% [markdown]
-# Jobs that repeat each other's tests often run side by side, and may share a key or a machine. `runs` counts the
-# runs in which a `job` ran the same tests as the job under `repeats`.
+# `runs` counts the runs in which a `job` ran the same tests as the job under `repeats`.
 
 # %%
 doubled = jobs.doubled(history).groupby(["job", "repeats"]).run.nunique().nlargest(3).reset_index(name="runs")
@@ -96,22 +95,20 @@ doubled
 # %% [markdown]
 # ## Do they fail more while other jobs run?
 #
-# A job counts as overlapped if others were running for at least half of its time. How many of your jobs were?
+# A job counts as overlapped if others were running for at least half of its time. `True` counts your jobs that were.
 
 # %%
 (jobs.spans(history).shared >= 0.5).value_counts()
 
 # %% [markdown]
-# Take the tests that ran both ways. `fail_rate` is their rate in overlapped jobs, and `other_rate` is their rate in
-# jobs that ran alone.
+# Now `fail_rate` is for overlapped jobs, and `other_rate` is for the same tests in jobs that ran alone.
 
 # %%
 overlap = jobs.by_overlap(history)
 overlap[["fail_rate", "other_rate"]]
 
 # %% [markdown]
-# An average can hide one test that suffers, so here are the tests with the clearest gaps. A gap may be luck, or come
-# from the new code that busy hours also bring. To be sure, run one commit alone and overlapped, by turns.
+# An average can hide one test that suffers, so here are the tests with the clearest gaps. A gap may be luck.
 
 # %%
 worst = jobs.overlap_per_test(history).head(6).reset_index(drop=True)

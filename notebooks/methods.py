@@ -49,7 +49,8 @@ runs_of("test_refund", 3, failed_in=[1])
 # ## The gate: the screen
 #
 # A test passed 40 of 40 draws on main. Add a quarter of a failure and three quarters of a pass, so that no failure is
-# thought impossible. If nothing has changed, each draw follows the counts so far, and is then added to them.
+# thought impossible. If nothing has changed, the chance of a failure is its share of those counts, and each new draw is
+# then added to them. This is the chance that the first draw fails.
 
 # %%
 FAILED, PASSED = 0 + 0.25, 40 + 0.75
@@ -78,7 +79,8 @@ fails_harmed = if_harmed(passes=0, failures=1)
 fails_harmed
 
 # %% [markdown]
-# The evidence of harm is one chance divided by the other. A test is a suspect at 50, and is cleared at 0.1.
+# The evidence of harm is one chance divided by the other. A test is a suspect at 50, and is cleared at 0.1. Here are
+# the evidence after one failure, the failures that make a suspect, and the passes that clear it.
 
 
 # %%
@@ -120,7 +122,8 @@ pairs.verdict, pairs.base.draws
 # %% [markdown]
 # ## The gate: the trial
 #
-# A new test must pass 80% of the time. Set that against pass rates of 60%, 40% and 8%.
+# A new test must pass 80% of the time. Compare that with pass rates of 60%, 40% and 8%. The result is the failures in a
+# row that make it red, the evidence at that point, and the passes in a row that make it green.
 
 # %%
 by_failures = [mean(((1 - kept * 0.8) / 0.2) ** n for kept in (0.75, 0.5, 0.1)) for n in range(30)]
@@ -134,7 +137,8 @@ rules.trial(0.8, rules.Counts(0, trial_failures), RISK), rules.trial(0.8, rules.
 # %% [markdown]
 # ## The baseline file
 #
-# A baseline uses the screen's evidence, with a much higher bar. Here it is for a suite of 60 model tests.
+# A baseline uses the screen's evidence, with a much higher bar. For a suite of 60 model tests, here are that bar, the
+# failures in a row that reach it, and their evidence.
 
 # %%
 baseline_bar = 60 / (0.6 * 0.01)

@@ -49,7 +49,8 @@ hello_nights, hello_rate = hello.run.nunique(), hello.failed.mean()
 hello_nights, hello_rate
 
 # %% [markdown]
-# That looks like a coin toss, until you count each job's `failures` and `runs` separately.
+# That looks like a coin toss, until you count each job's `failures` and `runs` separately. A job is named after its
+# model and, after the `@`, its format for tool calls.
 
 # %%
 per_job = hello.groupby(hello.job.str.split("/").str[-1]).failed.agg(failures="sum", runs="size")
@@ -67,7 +68,7 @@ statuses = pd.Series({"all": len(ranked), "live": len(live), **ranked.status.val
 statuses
 
 # %% [markdown]
-# Spread each live job's rate over the weeks. Chance would scatter the failures, but these come in blocks.
+# Draw each live job's failure rate week by week. Chance would scatter the failures, but these come in blocks.
 
 # %%
 first, weeks, period = timeline.periods(history, most=120)
@@ -119,7 +120,7 @@ rest[["test", "job", "status", "failures", "trials"]]
 
 # %% [markdown]
 # How many tests are reliable enough to block a build? Choose those that clearly fail under 5% of the time in their job.
-# To keep the trial fair, choose them without looking at the last 30 nights.
+# To keep the check fair, choose them without looking at the last 30 nights.
 
 # %%
 NIGHTS = 30

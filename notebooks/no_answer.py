@@ -44,8 +44,8 @@ paced, minutes
 gaps.check(history, "failures", "messages", "durations")
 
 # %% [markdown]
-# Take the last failure of each test that turned a build red, and count the red builds for each kind of provider
-# error. The row with no cause holds every other failure.
+# Take the last failure of each test that turned a build red, and count the red builds for each kind of provider error.
+# The row `NaN` holds every other failure.
 
 # %%
 failures = history.attempts.query("blocking and outcome in ['failed', 'error']")
@@ -83,9 +83,9 @@ longest = longest.rename(columns={False: "slowest answer", True: "gave up at"}).
 longest[longest.index.isin(waits.test[waits.timed_out])].head()
 
 # %% [markdown]
-# If answers arrive right up to the limit, the test's `kind` is **slow tail**, and a longer limit would let more in.
-# If they stop well short, it is **stall**: shorten the limit, and retry. `timeouts` counts the attempts that timed
-# out. The other columns are in seconds: the `slowest` answer, the present `limit`, and a `suggested` one.
+# If answers arrive right up to the limit, the test's `kind` is **slow tail**, and a longer limit would let more in. If
+# they stop well short, it is **stall**: shorten the limit, and retry. `timeouts` counts the attempts that timed out.
+# The other columns are in seconds: the `slowest` answer, the present `limit`, and a `suggested` one.
 #
 # To suggest a limit, `per_test` fits a curve with a long tail (a log-normal) to the test's durations, and finds the
 # time that only the share `CUT_OFF` of answers would exceed.

@@ -21,8 +21,9 @@ show.briefly()
 # %% [markdown]
 # ## The replies and their labels
 #
-# A small real model answered four support-desk tasks, each under a good prompt and a regressed one. The replies are
-# model-labelled: a much larger model read each distinct reply against this rubric, before any check was run.
+# A small real model answered four support-desk tasks, each under a good prompt and under one with a harmful edit. The
+# replies are model-labelled: a much larger model read each distinct reply against this rubric, before any check was
+# run.
 
 # %%
 rubric = pd.DataFrame(labelled.labels()["rubric"].items(), columns=["task", "rule"])
@@ -56,8 +57,8 @@ exact = fails.groupby(classify.acceptable).mean()
 exact
 
 # %% [markdown]
-# `both_sides` does that for the checks of the guide's Python recipe. `alarm` is the share of acceptable replies that a
-# check fails, out of `alarm_of`. `catch` is the share of bad replies that it fails, out of `catch_of`.
+# `both_sides` does that for each kind of check that the guide describes. `alarm` is the share of acceptable replies
+# that a check fails, out of `alarm_of`. `catch` is the share of bad replies that it fails, out of `catch_of`.
 
 # %%
 verdicts = labelled.verdicts()
@@ -83,8 +84,9 @@ missed[["text", "label"]].head()
 # ## A threshold that catches nothing
 #
 # The same small model graded each answer to the cite task ten times, from 1 to 5. We set a threshold on the mean grades
-# of half of the acceptable answers, aiming at 5% false alarms, and tried it on the other half of the answers. This
-# judge passes the acceptable answers (`alarm`), but it also passes nearly all the bad ones (`catch`).
+# of half of the acceptable answers, aiming at 5% false alarms, and tried it on the other half of the answers. `alarm`
+# is low, so this judge passes the acceptable answers. But `catch` is low too, so it also passes nearly all the bad
+# ones.
 
 # %%
 tried = labelled.judged(times=10, false_alarm=0.05)

@@ -1,7 +1,8 @@
 # %% [markdown]
 # # The provider or your code?
 #
-# Why a repeatable failure does not prove a bug, and how many replays a verdict needs.
+# Why a repeatable failure does not prove a bug, and how many times you must repeat a request to find out whose fault a
+# failure is.
 
 # %%
 import numpy as np
@@ -60,8 +61,8 @@ runs = int(np.ceil(np.log(0.05) / np.log(1 - FLAKE)))
 runs
 
 # %% [markdown]
-# `clean_runs.needed` does the same arithmetic. Here it gives the replays needed to expose a race that shows in 10% of
-# them.
+# `clean_runs.needed` does the same arithmetic. Suppose that your code has a race condition that shows in 10% of runs.
+# This is how many times you must replay one recorded reply to expose it.
 
 # %%
 RACE = 0.1
@@ -71,8 +72,9 @@ replays
 # %% [markdown]
 # ## Telling two requests apart
 #
-# Send each request 30 times. Say that one gets 2 bad replies, and the other 12. If the requests were equally good, how
-# often would 12 or more of those 14 fall on the second?
+# Suppose that a passing run and a failing run sent different requests. Send each request 30 times. Say that one gets 2
+# bad replies, and the other 12. If the requests were equally good, how often would 12 or more of those 14 fall on the
+# second?
 
 # %%
 RESENDS = 30
@@ -80,13 +82,13 @@ luck = hypergeom.sf(11, 2 * RESENDS, 14, RESENDS)
 luck
 
 # %% [markdown]
-# That is Fisher's one-sided test. The guide's recipe, `two_replays.py`, blames a request when this is 1% or less.
+# That is Fisher's one-sided test. Blame a request when this chance is 1% or less.
 
 # %%
 compare.fisher(before=(2, RESENDS), after=(12, RESENDS))
 
 # %% [markdown]
-# To find how often that happens, add up the chance of every pair of counts that it would blame.
+# To find how often a request is blamed, add up the chance of every pair of counts that meets that rule.
 
 
 # %%

@@ -23,7 +23,8 @@ show.briefly()
 # %% [markdown]
 # ## Suppose the fix did nothing
 #
-# The test still fails as often as before. How likely are 10, 50 or 100 clean first `attempts` in a row anyway?
+# The test still fails as often as before. The column `attempts` is the chance that it passes 10, 50 or 100 first
+# attempts in a row anyway. Each such pass is called a clean run.
 
 # %%
 RATE = 0.10
@@ -43,8 +44,8 @@ curve
 # %% [markdown]
 # ## How many runs
 #
-# A streak rules out the failure rates at which it would happen less than one time in twenty. After 10 or 50 clean runs,
-# the rate could still be as high as this.
+# A streak rules out a failure rate if, at that rate, it would happen less than one time in twenty. After 10 or 50 clean
+# runs, the rate could still be as high as this.
 
 # %%
 bound = {runs: 1 - 0.05 ** (1 / runs) for runs in (10, 50)}
@@ -91,8 +92,9 @@ by_hand = pd.crosstab(pd.Series(fb.signatures(failed.message), failed.index, nam
 by_hand.rename(columns={False: "before", True: "after"}).rename_axis(columns=None)
 
 # %% [markdown]
-# `before_and_after` leaves out provider outages, and gives each signature a `verdict`. `rate_before` and `rate_after`
-# are the shares of first attempts that failed in that way.
+# `before_and_after` leaves out provider outages, and gives each signature a `verdict`. "Fixed" means that a clean
+# streak rules out a rate of 5%, and "too early" that more runs are needed. `rate_before` and `rate_after` are the
+# shares of first attempts that failed in that way.
 
 # %%
 half = fixes.before_and_after(sample, TEST, FIX, fail_rate=RULE_OUT)
@@ -105,18 +107,16 @@ half[["signature", "rate_before", "rate_after", "verdict"]]
 gaps.check(history, "runs", "failures", "messages")
 
 # %% [markdown]
-# Each `label` names a test whose failure rate clearly fell, from `before` to `after`, at about that `run`. After a
-# fix, a fall takes some dozens of runs on main to show.
+# Each `label` names a test whose failure rate clearly fell, from `before` to `after`, at about that `run`. A fall takes
+# some dozens of runs on main to show.
 
 # %%
 fell = fixes.falls(history)
 fell[["label", "run", "before", "after"]].head()
 
 # %% [markdown]
-# Now compare each signature of the first three tests. `rate_before` and `rate_after` are the shares of first attempts
-# that failed in that way, and the `verdict` "fixed" means that a clean streak rules out a rate of 5%. The date of
-# each fall was picked from these same runs, which exaggerates it. To be strict, give `before_and_after` the fix's own
-# commit.
+# Now compare each signature of the first three tests, with the same columns as above. The date of each fall was picked
+# from these same runs, which exaggerates the fall. To be strict, give `before_and_after` the fix's own commit.
 
 # %%
 fixes.proofs(history, fell.head(3)).reindex(

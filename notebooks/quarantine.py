@@ -42,8 +42,8 @@ planned, (1 - GOAL) ** planned
 # %% [markdown]
 # ## Waiting for a streak
 #
-# That allows one try. Someone who watches the test gets a new try after every failure. Simulate a year of nightly
-# runs 2,000 times, and find the share of years that have such a streak anywhere.
+# That figure assumes one try at the streak. Someone who watches the test gets a new try after every failure. Simulate a
+# year of nightly runs 2,000 times, and find the share of years that have such a streak anywhere.
 
 # %%
 WAIT = 365
@@ -115,7 +115,7 @@ removed, red = entering.removed.sum(), builds.red_count(history)
 removed, red
 
 # %% [markdown]
-# Keep these tests out. They are broken or have got worse, and quarantine would hide that regression.
+# These tests were left out, because they are broken or have got worse.
 
 # %%
 regressions = quarantining.regressions(history).label
@@ -128,9 +128,8 @@ regressions.head(10)
 gaps.check(history, "soft")
 
 # %% [markdown]
-# For each quarantined test, this counts its `runs` and `failures` on main since its failure rate last changed.
-# `streak` is its latest number of clean runs in a row. It has `earned` release when that streak is as long as
-# `needed`.
+# For each quarantined test, this counts its `runs` and `failures` on main since its failure rate last changed. `streak`
+# is its latest number of clean runs in a row. It has `earned` release when that streak is as long as `needed`.
 
 # %%
 leaving = quarantining.releases(history, fail_rate=0.05)

@@ -42,8 +42,9 @@ p = hypergeom.sf(HEAD[0] - 1, BASE[1] + HEAD[1], BASE[0] + HEAD[0], HEAD[1])
 p
 
 # %% [markdown]
-# That is Fisher's test, and it is valid only if you look once. You may check the score from `compare.evidence` after
-# every run. Here is that score, and the score that a verdict of "regression" needs.
+# That is Fisher's test, and it is valid only if you fix the number of runs first and check once. `compare.evidence`
+# gives a score that you may check after every run. Here is that score, and the score that a verdict of "regression"
+# needs.
 
 # %%
 RISK, margin = compare.RISK, 100 * compare.MARGIN
@@ -60,8 +61,8 @@ print(comment)
 # %% [markdown]
 # ## Looking after every pair
 #
-# Here are both methods as rules. Each takes the two commits' failures after n pairs of runs, and says whether to blame
-# the head, and whether to clear it.
+# Here are both methods as rules, with `compare.evidence` as `ours`. Each takes the two commits' failures after n pairs
+# of runs, and says whether to blame the head, and whether to clear it.
 
 
 # %%
@@ -188,7 +189,8 @@ latest[["run", "branch", "test"]].head()
 # which the test passed on the same files. `seen` counts earlier runs in which it failed with the same message, and
 # `branches` counts other branches on which it did so at about the same time. `reading` is the strongest clue.
 #
-# Neither "same code passed" nor "familiar failure" clears your change: they show only that the test can pass.
+# If it is "same code passed" or "familiar failure", that shows only that the test can pass, and does not clear your
+# change.
 
 # %%
 clues = red_run.explained(history)

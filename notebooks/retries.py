@@ -29,7 +29,6 @@ show.briefly()
 # ## One test
 #
 # Take a test that fails by chance now and then. A build is red only if every attempt fails, so the chances multiply.
-# Change the figures to suit a test of your own.
 
 # %%
 NOISE, ATTEMPTS = 0.10, 3
@@ -37,8 +36,8 @@ red = NOISE**ATTEMPTS
 red
 
 # %% [markdown]
-# Now a bad prompt makes it fail far more often. The same sum says how many builds still pass, and how many go by
-# before one is red.
+# Now a bad prompt makes it fail far more often. The same calculation says how many builds still pass, and how many go
+# by before one is red.
 
 # %%
 REGRESSED = 0.50
@@ -75,7 +74,8 @@ trade["calls"] = (1 - trade.red) / (1 - NOISE)
 trade
 
 # %% [markdown]
-# Do the same for every failure rate. With enough attempts, even a test that mostly fails is mostly green.
+# Do the same for every failure rate. Under the figure is the share of green builds for a test with the rate `AWFUL` and
+# `MANY` attempts.
 
 # %%
 fail_rates = np.linspace(0, 1, 201)
@@ -89,8 +89,8 @@ still_green = retries.hidden(fail_rate=AWFUL, attempts=MANY)
 still_green
 
 # %% [markdown]
-# Retries are expensive in an outage, because the SDK retries inside each of your attempts. OpenAI's and Anthropic's
-# both make three tries unless told otherwise, so each test sends this many requests.
+# OpenAI's and Anthropic's SDKs make three tries inside each of your attempts, so in an outage each test sends this many
+# requests.
 
 # %%
 SDK_TRIES = 3
@@ -146,8 +146,8 @@ gap
 # %% [markdown]
 # ## Real failure rates move
 #
-# gptme and watsonx are real nightly histories. Take each test's failure rate over 60 runs. The column `interval` says
-# how often its 95% interval contained the rate of the next 30 runs.
+# gptme and watsonx are real nightly histories. Take each test's failure rate over 60 runs, with its 95% interval. The
+# column `interval` says how often that contained the rate of the next 30 runs.
 
 
 # %%
@@ -168,8 +168,8 @@ held = pd.DataFrame({"interval": {name: holds(first_attempts(real[name])) for na
 held
 
 # %% [markdown]
-# Some of those misses are only the luck of 30 runs. To see how many, put each job's runs in a random order, which
-# removes the good and bad months. The column `shuffled` is the same check on that order.
+# The interval sometimes misses only because 30 runs are few. To see how often, put each job's runs in a random order,
+# which removes the good and bad months. The column `shuffled` is the same check on that order.
 
 
 # %%
@@ -206,7 +206,7 @@ tried = retrying.first_retries(supabase).astype({"test": str, "job": str}).merge
 tried.failed_again.value_counts()
 
 # %% [markdown]
-# Out of all the `retries`, `failed_again` is how many failed. `by_test` is how many each test's own failure rate
+# `retries` counts them all, and `failed_again` those that failed. `by_test` is how many each test's own failure rate
 # predicts, and `by_suite` is how many the suite's average predicts.
 
 # %%
@@ -241,8 +241,8 @@ enough.nlargest(5)
 # %% [markdown]
 # That counts outages against a test, and assumes that its rate stays the same. `attempts_per_test` does neither. For
 # each test (`label`), `fail_rate` is how often a first attempt fails, and `attempts` is the count to use. `next_high`
-# is the top of the rate's likely range in the next 30 runs, and `attempts_high` is the count for that rate. A count
-# is empty if it would be over `MOST`. Tests that have got worse are left out.
+# is the top of the rate's likely range in the next 30 runs, and `attempts_high` is the count for that rate. A count is
+# `NaN` if it would be over `MOST`. Tests that have got worse are left out.
 
 # %%
 needed = attempts.attempts_per_test(history, target=TARGET, most=MOST).query(
@@ -253,7 +253,7 @@ needed[["label", "fail_rate", "attempts", "next_high", "attempts_high"]].head(10
 # %% [markdown]
 # ### Does a retry get a new answer?
 #
-# If it does, a test's `second` attempts fail about as often as its `first` ones. Outages spoil this
+# If a retry gets a new answer, a test's `second` attempts fail about as often as its `first` ones. Outages spoil this
 # simple count, because they fail the retries too.
 
 # %%
@@ -263,8 +263,7 @@ pd.DataFrame({"first": rate, "second": again}).dropna().head()
 
 # %% [markdown]
 # `independence` leaves out provider incidents. `retried` counts a test's retries, and `retry_rate` is how often they
-# failed. `sticky` is true if that is clearly more than `fail_rate`. For such a test, look for a cached reply, a fixed
-# seed or leftover state.
+# failed. `sticky` is true if that is clearly more than `fail_rate`.
 
 # %%
 retried = (

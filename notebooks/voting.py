@@ -21,9 +21,10 @@ from flakebook.display import figures, gaps, show
 show.briefly()
 
 # %% [markdown]
-# ## The popular vote
+# ## A vote of 3 in 5
 #
-# To win 3 of 5, a test must pass exactly three, four or five draws. Add up those chances.
+# A draw is one run of the test. To win the vote, a test must pass three, four or five of its five draws. Add up those
+# chances.
 
 
 # %%
@@ -32,7 +33,7 @@ def wins(k: int, n: int, pass_rate: float) -> float:
 
 
 # %% [markdown]
-# A vote can be wrong in two ways: a false alarm fails the healthy test, and a miss passes a broken one. Change the
+# A vote can be wrong in two ways: a false `alarm` fails the healthy test, and a `miss` passes a broken one. Change the
 # pass rates to suit your own test.
 
 # %%
@@ -47,8 +48,7 @@ alarm, miss
 voting.pass_chance(k=3, n=5, pass_rate=BROKEN)
 
 # %% [markdown]
-# Requiring more passes, `k`, of the same five draws only swaps one error for the other. `alarm` is how often the
-# healthy test fails the vote, and `miss` is how often the broken test passes it.
+# Requiring more passes, `k`, of the same five draws only trades fewer misses for more false alarms.
 
 # %%
 five = pd.DataFrame({"k": range(1, 6)})
@@ -73,7 +73,8 @@ smallest
 
 # %% [markdown]
 # `design` finds it too, with its exact `false_alarm` and `miss` rates. `healthy_calls` and `broken_calls` are the
-# average calls for each test. They are fewer than `n`, since a vote stops once its result cannot change.
+# average model calls for the healthy test and the broken one. They are fewer than `n`, since a vote stops once its
+# result cannot change.
 
 # %%
 wanted = {"healthy_pass": HEALTHY, "broken_pass": BROKEN, "false_alarm": FALSE_ALARM, "miss": MISS}
@@ -107,8 +108,8 @@ streak = gate.table()[0][1]
 figures.gate_grid(gate)
 
 # %% [markdown]
-# This is the same rule as a list, to paste into your tests as `RULE`. It has a pair for each number of failures so
-# far, from none. With fewer passes than the pair's first number the test fails, and at the second it passes.
+# This is the same rule as a list, to paste into your tests as `RULE`. It has a pair for each number of failures so far,
+# from none. The test fails if it has fewer passes than the pair's first number, and passes once it reaches the second.
 
 # %%
 print("RULE =", gate.table())
@@ -134,9 +135,8 @@ sizes[["k", "n", "healthy_calls", "gate"]]
 # %% [markdown]
 # ## Voting only after a failure
 #
-# A first pass ends the test, and a first failure starts a vote of 4 in 5 on new draws. So a broken test gets through
-# whenever its first draw happens to pass. Here is how often it gets through, and the average number of builds until
-# one is red.
+# A first pass ends the test, and a first failure starts a vote of 4 in 5 on new draws. Here is how often a broken test
+# gets through, and the average number of builds until one is red.
 
 # %%
 cheap_miss = BROKEN + (1 - BROKEN) * wins(4, 5, BROKEN)
@@ -174,8 +174,8 @@ any_alarm = 1 - (1 - vote.false_alarm) ** TESTS
 any_alarm
 
 # %% [markdown]
-# A test whose pass rate is half way between healthy and broken is still flaky. Here is that rate, and how often the
-# test wins its vote.
+# Take a test whose pass rate is half way between healthy and broken. Here are that rate, and how often it wins its
+# vote.
 
 # %%
 middle = (HEALTHY + BROKEN) / 2
@@ -210,7 +210,7 @@ sized = {
 # %% [markdown]
 # A measured rate may have been lucky, so `votes_per_test` sizes each vote for the highest failure rate that is likely.
 # For each test (`label`), `fail_rate` is how often a first attempt fails. The vote is `k` passes in `n` draws, and
-# makes `calls` calls on average. The HTML report suggests smaller votes, because it allows more misses.
+# `calls` is its average number of model calls. The HTML report allows more misses, so its votes are smaller.
 
 # %%
 advice = votes.votes_per_test(history, **TARGETS, most=40)
