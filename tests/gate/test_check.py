@@ -200,6 +200,7 @@ def test_a_module_that_does_not_load_is_no_flake(tmp_path, main):
     Project(tmp_path).write("test_it.py", "import no_such_module").run("--junitxml=junit.xml")
     result = fb.check(run := fb.load(next(tmp_path.rglob("*.xml")), quiet=True), main)
     assert (result.verdict, list(result.tests["kind"])) == ("regression", ["plain failure"])
+    assert "| **failure with no model call** |" in comment.markdown(result)
     result = fb.check(run, fb.baseline(run), main=False)
     assert (result.verdict, result.headline) == ("regression", "test_it could not be collected")
 

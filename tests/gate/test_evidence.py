@@ -36,7 +36,7 @@ def test_running_out_of_draws_is_no_pass(team):
     result = team(ASKS).learn(watch=False).answers(m=replies("FF" + "PPF" * 20)).build()
     assert (result.code, len(result["test_it"].draws)) == (3, 30)
     assert (
-        "failed 11 of 30; on main it has not failed in 20 draws; that is too many to clear" in result.output
+        "failed 11 of 30; on main it has not failed in 20 draws; that is too many failures" in result.output
     )
 
 

@@ -99,7 +99,7 @@ def test_mains_failure_is_shown_to_a_change_and_charged_to_main(tmp_path):
     assert f"already failing on main: {evidence}" in change["test_it[a]"].text
     assert f"not charged to this build:\n  test_a.py::test_it[a]: {evidence}" in change.output
     assert (main.code, main["test_it[a]"].verdict) == (1, "failed")
-    assert "in its accepted record it has not failed in 60 draws" in main.output
+    assert "the baseline expects a test that has not failed in 60 draws" in main.output
 
 
 @pytest.mark.parametrize("workers", [[], pytest.param(["-n2"], marks=pytest.mark.slow)])

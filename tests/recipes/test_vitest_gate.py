@@ -188,7 +188,7 @@ def test_switched_off_it_changes_nothing(each):
 
 def test_a_change_is_drawn_and_judged_as_the_package_decides(each):
     run = check_against_the_reference(each, 1, main=False, thorough=False)
-    assert "Not charged to this build:\n  names.test.ts::broken: already failing on main" in run.summary
+    assert "not charged to this build:\n  names.test.ts::broken: already failing on main" in run.summary
     assert run.cases["worse"].verdict == "skipped"
     assert "no record" not in run.summary
     red = each.gate.rule("index.test.ts::works").red[0]
@@ -204,7 +204,7 @@ def test_a_change_is_drawn_and_judged_as_the_package_decides(each):
 @pytest.mark.slow
 def test_mains_own_build_answers_to_the_accepted_rate_in_thorough_mode_too(suite):
     run = check_against_the_reference(suite, 2, main=True, thorough=True)
-    assert "; in its accepted record it has not failed in 32 draws" in run.cases["worse"].message
+    assert "; the baseline expects a test that has not failed in 32 draws" in run.cases["worse"].message
 
 
 @pytest.mark.slow
@@ -334,7 +334,7 @@ def test_a_small_drop_across_many_tests_is_red_and_one_point_less_is_green(suite
         suite.judge(late, "solid", gate=suite.with_suite(now=[999, allowance]), FLAKEBOOK_THOROUGH="1")
         for allowance in (4 * points - 1, 4 * points)
     )
-    assert "3 tests failed an early draw, which is more than main's record explains" in thorough.summary
+    assert "3 tests failed at or near their first try, which is more than is usual" in thorough.summary
     assert (thorough.returncode, allowed.returncode, "point" in thorough.summary) == (1, 0, False)
 
 
@@ -347,7 +347,7 @@ def test_running_out_of_draws_is_no_pass(suite):
     run = suite.judge({"flaky 11": script}, "flaky")
     assert (run.returncode, run.calls["flaky 11"]) == (3, len(script)), run.output
     assert "COULD NOT TELL: there is no verdict on 1 test." in run.summary
-    assert f"too seldom to be sure: failed {script.count('f')} of 30" in run.summary
+    assert f"too seldom for red: failed {script.count('f')} of 30" in run.summary
     assert fb.check(fb.load(run.report), suite.gate, subset=True).verdict == "undecided"
 
 
@@ -539,7 +539,7 @@ def test_a_new_test_gets_the_default_and_a_note_and_warnings_are_shown(suite):
     run = suite.judge({"solid 0": "f", "solid 1": "f"}, "solid", gate=gate)
     red = gate.rule("unknown").red[0]
     assert (
-        f"failed {red} of {red}; with no record, it is taken as a test that fails about 1 in 10"
+        f"failed {red} of {red}; it has no record on main, so it is taken as a test that fails about 1 in 10"
         in run.summary
     )
     assert "40 draws. See how main does now. AssertionError" in run.cases["solid 0"].message

@@ -17,6 +17,8 @@ from flakebook.ingest.parsing.masking import mask, without_addresses
 # GitHub refuses a comment of over 65,536 characters.
 _LONGEST, _LONGEST_COMMANDS = 65_000, 10_000
 _COMMANDS, _MESSAGE = 10, 250
+# Programs read `kind`, so the comment has its own words for the kinds that people could not.
+_KINDS = {PLAIN: "failure with no model call", OWN_RULE: "not compared with main", "": "too few results"}
 _TO_FIX = {
     ON_MAIN: "Fix it, or accept its new rate with `flakebook baseline --accept`.",
     PLAIN: (
@@ -24,6 +26,7 @@ _TO_FIX = {
         "name it in `FLAKEBOOK_LIVE` or mark it `live`."
     ),
     NEW_WAY: "Look for the cause in this change.",
+    OWN_RULE: "Read the runner's log. The runner failed this test itself, as it does when a vote is lost.",
 }
 _LASTING = {
     "quota": "Restore the account's credit",
@@ -70,9 +73,8 @@ def _markdown(result: Check, most: int) -> str:
         parts.append(markdown_table(["Test", "Kind of failure", "Evidence", "What to do"], rows).rstrip())
     if len(tests) > most:
         rest = tests[most:].groupby(["kind", "verdict"], sort=False).size()
-        parts.append(
-            "And " + "; ".join(f"{n} more: {kind} ({said})" for (kind, said), n in rest.items()) + "."
-        )
+        others = [f"{n} more: {_KINDS.get(kind, kind)} ({said})" for (kind, said), n in rest.items()]
+        parts.append(f"And {'; '.join(others)}.")
     if result.verdict == "undecided":
         parts += _reruns(tests[tests["more_runs"].notna()], f"reruns/{result.label}", result.test_runners)
     if pd.notna(result.cost_usd):
@@ -120,7 +122,7 @@ def _row(test: dict[Any, Any], dropped: bool) -> list[str]:
     mark = "**{}**" if test["verdict"] == "fail" else "{}?" if test["verdict"] == "undecided" else "{}"
     return [
         code_span(test["test"]) + _in(test["job"]),
-        PROVIDER if test["kind"] == PROVIDER else mark.format(test["kind"] or "too few results"),
+        PROVIDER if test["kind"] == PROVIDER else mark.format(_KINDS.get(test["kind"], test["kind"])),
         evidence,
         _advice(test, dropped),
     ]
@@ -138,8 +140,8 @@ def _advice(test: dict[Any, Any], dropped: bool) -> str:
         if said == "pass":
             return "Nothing: the provider answered a later attempt, and the test passed."
         return f"{_LASTING.get(test['cause'], 'Wait for the provider')}, then run it again."
-    if kind == OWN_RULE:
-        return "The runner's own verdict stands. Its log has the details."
+    if kind == OWN_RULE and said != "fail":
+        return "Deal with the reason given here, then run it again. The runner's log has the details."
     if said == "fail":
         return _TO_FIX.get(kind, "Look for the cause in this change. A rerun is unlikely to help.")
     if kind == ON_MAIN and said == "pass":

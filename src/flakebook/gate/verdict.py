@@ -34,7 +34,7 @@ ENDINGS = (FAILED, NO_VERDICT, "", PASSED, QUARANTINED, SKIPPED)  # the worst fi
 
 NEW_WAY_DRAWS = 3  # failures of a kind that main lacks, which make a random test red
 _USUAL_RETRIES = 2
-_MAY_HIDE_RETRIES = "main's record comes from reports that may hide retries"
+_MAY_HIDE_RETRIES = "the baseline was made from reports that may hide retries"
 _LONGEST_MESSAGE = 200
 _MEASURED = re.compile(r"\d\.\d{3}")  # as a time or a random number is
 _IF_MEANT = "If that is meant, list it under `retired` in flakebook.toml"
@@ -221,7 +221,7 @@ def unchecked(entry: Entry, draws: Sequence[Draw]) -> str:
             continue
         if draw.message.startswith(SWALLOWED):
             if not baseline_file.fails_alike(draw.message, entry.get("swallows", ()), replies_vary=False):
-                return f"{draw.message}, and main's record has no such pass. {_IF_MEANT}"
+                return f"{draw.message}, and it does not pass that way on main. {_IF_MEANT}"
         elif draw.model_call == PARTIAL and entry.get("always_calls"):
             return f"{SWALLOWED}, which none does on main. {_IF_MEANT}"
     silent = [
@@ -254,15 +254,18 @@ def _judge_plain(terms: Terms, entry: Entry, failures: list[Draw], counted: Find
         return counted
     ways = [] if entry.get("passed_last") else baseline_file.ways_of_failing(terms.file, entry)
     if not ways and all(_may_be_a_flake(draw.message, entry) for draw in failures):
-        evidence = "main has a flake in the same words, but too few to show which of its numbers vary"
+        evidence = "it has flaked on main with this message, but too seldom to show which numbers in it vary"
         return replace(counted, verdict="undecided", kind=NEW_WAY, evidence=evidence)
     if not ways:
-        evidence = "it was not seen to call a model, and main has no such flake, so it is not drawn again"
+        evidence = (
+            "it was not seen to call a model, and does not flake this way on main, so it is not run again"
+        )
         return replace(counted, verdict="fail", kind=PLAIN, evidence=evidence)
     if not all(baseline_file.fails_alike(draw.message, ways, replies_vary=False) for draw in failures):
         return replace(counted, verdict="fail", kind=NEW_WAY, evidence=_how_main_fails(ways))
     if terms.on_main and terms.file["rules"][entry["accepted"]]["red"]:
-        return replace(counted, verdict="fail", kind=ON_MAIN, evidence="this failure was never accepted")
+        evidence = "the baseline expects it to pass, and this failure was never accepted"
+        return replace(counted, verdict="fail", kind=ON_MAIN, evidence=evidence)
     return replace(counted, kind=ON_MAIN, evidence=_against(terms, entry, counted))
 
 
@@ -294,7 +297,7 @@ def _judge_random(terms: Terms, entry: Entry, answers: list[Draw], counted: Find
             counted = replace(counted, evidence=f"{counted.evidence}; but {_MAY_HIDE_RETRIES}")
     elif verdict == "undecided" and not more_runs:
         counted = replace(
-            counted, evidence=f"{counted.evidence}; that is too many to clear, and too few to be sure"
+            counted, evidence=f"{counted.evidence}; that is too many failures for green, and too few for red"
         )
     failed_on_main, drawn_on_main = baseline_file.record_of(counted.record)
     early, early_reported = (each[: THOROUGH_DRAWS if terms.thorough else 1] for each in (answers, reported))
@@ -391,7 +394,7 @@ def main_says(terms: Terms, entry: Entry) -> str:
     """The test's record, as the end of a sentence about its failures."""
     says = terms.file["rules"][entry[terms.side]]["says"]
     if entry[terms.side] != NEW:
-        return f"in its accepted record it {says}" if terms.on_main else f"on main it {says}"
+        return f"the baseline expects a test that {says}" if terms.on_main else f"on main it {says}"
     lack = "it has no record on main" if entry["now"] == NEW else "its failures on main were never accepted"
     return f"{lack}, so it is taken as a test that {says}"
 
@@ -426,7 +429,7 @@ class Suite(NamedTuple):
     @property
     def in_words(self) -> str:
         return (
-            f"{self.failed} tests failed an early draw, where main's record leads one to expect "
+            f"{self.failed} tests failed at or near their first try, and main usually has "
             f"{self.expected:.1f} such failures. Look at what they share: the model, its settings or a system prompt."
         )
 
@@ -484,7 +487,7 @@ def judge_run(
         return len({f.test for f in findings if f.verdict == verdict and (not kinds or f.kind in kinds)})
 
     in_doubt = _suites(terms, [replace(f, points=max(f.points, f.doubtful_points)) for f in findings])
-    against = "was accepted" if terms.on_main else "on main"
+    against = "the baseline allows" if terms.on_main else "on main"
     red, unsettled, old = tests("fail"), tests("undecided"), tests("pass", ON_MAIN)
     unanswered = unsettled == tests("undecided", PROVIDER)
     no_judge = all(f.cause == "no judgement" for f in findings if f.verdict == "undecided")
@@ -501,7 +504,7 @@ def judge_run(
         (
             any(suite.red for suite in in_doubt),
             "undecided",
-            f"many tests failed a draw, but {_MAY_HIDE_RETRIES}",
+            f"many tests failed at least once, but {_MAY_HIDE_RETRIES}",
         ),
         (not findings, "undecided", "no test ran"),
     ]

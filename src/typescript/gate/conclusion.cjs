@@ -32,7 +32,7 @@ function conclude(seen, terms) {
   const losers = findings.filter(({ points }) => points);
   const lost = losers.reduce((sum, { points }) => sum + points, 0);
   const suiteIsRed = losers.length >= LEAST_TESTS && lost > terms.allowance;
-  const against = terms.side === "now" ? "on main" : "was accepted";
+  const against = terms.side === "now" ? "on main" : "the baseline allows";
 
   /** @type {Array<[applies: unknown, code: number, headline: string]>} */
   const outcomes = [
@@ -53,8 +53,8 @@ function conclude(seen, terms) {
   const lines = [`flakebook gate, for ${terms.side === "now" ? "a change" : "main"}`, headline];
   if (suiteIsRed) {
     lines.push(
-      `The suite is worse as a whole: ${losers.length} tests failed an early draw, which is more ` +
-        "than main's record explains. Look at what they share: the model, its settings or a system prompt.",
+      `The suite is worse as a whole: ${losers.length} tests failed at or near their first try, which is ` +
+        "more than is usual on main. Look at what they share: the model, its settings or a system prompt.",
     );
   }
   const list = (/** @type {string} */ heading, /** @type {Finding[]} */ those) => {
@@ -64,8 +64,8 @@ function conclude(seen, terms) {
   };
   list("Red:", red);
   list("No verdict:", unsettled);
-  list("Not charged to this build:", having("already failing"));
-  const cleared = suiteIsRed ? "though none is red alone" : "but no more than the record explains";
+  list("Already failing on main, so not charged to this build:", having("already failing"));
+  const cleared = suiteIsRed ? "though none is red alone" : "and then passed often enough to clear it";
   list(`Failed, ${cleared}:`, having("pass"));
 
   const fresh = findings.filter(({ isNew }) => isNew);

@@ -71,13 +71,13 @@ class GatePolicy {
     const own = strict[0] ?? id;
     const line = Object.hasOwn(terms.tests, own) ? terms.tests[own] : undefined;
     const name = line?.[terms.side] ?? NEW;
-    const known = terms.side === "now" ? "on main it" : "in its accepted record it";
+    const known = terms.side === "now" ? "on main it" : "the baseline expects a test that";
     this.finding = { id, points: 0, isNew: name === NEW };
     this.terms = terms;
     this.ledger = ledger;
     this.worker = worker;
     this.edges = terms.rules[name];
-    this.against = name === NEW ? "with no record, it is taken as a test that" : known;
+    this.against = name === NEW ? "it has no record on main, so it is taken as a test that" : known;
     this.note = line?.note;
     this.allEdges = [this.edges, ...strict.map(edgesOf)];
     this.mayBeExcused = strict.length < rivals.length;
@@ -115,7 +115,7 @@ class GatePolicy {
       return this.end("pass", failures ? this.tally() : undefined, { next: "pass" });
     }
     if (passes + failures >= terms.maxCalls) {
-      return this.giveUp(`as it failed too often to clear, and too seldom to be sure: ${this.tally()}`);
+      return this.giveUp(`as it failed too often for green, and too seldom for red: ${this.tally()}`);
     }
     if (this.mayDraw()) return { next: "draw" };
     return this.giveUp(`with the run's extra calls spent: ${this.tally()}`);
