@@ -179,7 +179,7 @@ def test_a_new_model_is_suspected_only_where_it_was_the_cause():
     assert found["new_model"].dropna().to_dict() == {
         "tests.test_extract::test_currency_code": "chat-small-2026-06"
     }
-    commands = [snippets.bisect(row).text for row in found.reset_index().to_dict("records")]
+    commands = [snippets.bisect(row).note for row in found.reset_index().to_dict("records")]
     assert ["--history" in command for command in commands] == found["new_model"].isna().tolist()
 
 

@@ -75,12 +75,14 @@ class Empty(Repo):
     def take(self, step, **columns):
         """Paste what the step installs, and return the rest of it."""
         action = {"test": self.test, "test_runner": self.runner, "step": step, "new_model": np.nan, **columns}
-        self.paste(installing := snippets.set_up(action).text)
-        self.follow(installing)
-        return snippets.for_step(action).text
+        self.paste(snippets.set_up(action).text)
+        snippet = snippets.for_step(action)
+        assert snippet.language != "sh" or "#" not in snippet.text  # zsh's prompt has no comments
+        self.follow(snippet.note)
+        return snippet.text
 
-    def follow(self, installing):
-        """Do what its comments say."""
+    def follow(self, note):
+        """Do what the sentence beside the code says."""
 
 
 class Pytest(Empty):
@@ -115,8 +117,8 @@ class Node(Empty):
         test = f'let calls = 0;\ntest("label",\n{arguments}\n);\n'
         self.write({"desk.test.js": f"{self.head}\n{imports}\n{test}"})
 
-    def follow(self, installing):
-        for name, value in re.findall(r'add: (\w+): "(.*)"', installing):
+    def follow(self, note):
+        for name, value in re.findall(r'add `(\w+): "(.*)"', note):
             self.configure({name: value})
 
     def edit(self, step, snippet):

@@ -11,6 +11,7 @@ import browsing
 import example_dates
 import lxml.html
 import nbformat
+import pandas as pd
 import pytest
 import search_queries
 import yaml
@@ -316,3 +317,25 @@ def test_the_ten_minute_page_works_from_an_empty_repository_and_environment(visi
     assert (
         f"pip install --upgrade {home}wheels/pytest_flakebook.tar.gz" in page and "mkdocs serve" not in page
     )
+
+
+# How pandas, numpy and Python print a table or a list with nothing in it.
+EMPTY = re.compile(r"^(Empty DataFrame$|\w*(Series|Index|array)\(\[\]|(\[\]|\{\})\Z)", re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", notebooks.sources())
+def test_no_notebook_shows_an_empty_table(site, name):
+    notebook = nbformat.read(site / "notebooks" / name / f"{name}.ipynb", as_version=4)
+    shown = [
+        (cell.source, output.get("text") or output.get("data", {}).get("text/plain", ""))
+        for cell in notebook.cells
+        for output in cell.get("outputs", [])
+    ]
+    assert shown
+    assert [code for code, text in shown if EMPTY.search(text)] == []
+
+
+def test_an_empty_table_would_be_found():
+    rows = pd.DataFrame({"test": ["a"], "rate": [0.5]})
+    for table in (rows, rows.rate, rows.rate.to_numpy(), list(rows.test)):
+        assert EMPTY.search(repr(table[:0])) and not EMPTY.search(repr(table))

@@ -16,7 +16,7 @@ from flakebook.gate.command.judging import Finding, Judge, Test
 from flakebook.gate.command.on_change import OnChange
 from flakebook.gate.command.on_main import MainsRun, OnMain
 from flakebook.gate.command.requests import Request
-from flakebook.gate.command.runner import Drawn, Side
+from flakebook.gate.command.runner import Drawn
 from flakebook.gate.command.state import Reply, State
 from flakebook.gate.settings import Settings
 
@@ -37,6 +37,7 @@ class SimulatedTest:
     rng: random.Random
     prompt: str = "main's prompt"
     mishandles: float = 0
+    own_rule = False
 
     def __post_init__(self) -> None:
         model = self.id.rpartition("/")[0]
@@ -75,7 +76,7 @@ class _Base:
     commit: str
     shares: str = ""
 
-    def test(self, test: str) -> AbstractContextManager[Side | None]:
+    def test(self, test: str) -> AbstractContextManager[SimulatedTest]:
         return nullcontext(self.tests[test])
 
     def other_code(self) -> str:

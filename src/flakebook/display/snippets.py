@@ -23,8 +23,8 @@ _WITH_PACKAGES = """sh -c 'npm install --silent || exit 125; "$@"' sh"""
 _RUN_IT = ("skips", "job", "differs")
 _GATED_COMMANDS = {"pytest": "pytest", "vitest": "npx vitest run", "jest": "npx jest"}
 _GATE_SETTINGS = {
-    "vitest": 'vitest.config.ts, under test, add: globalSetup: "flakebook/vitest/setup"',
-    "jest": 'Jest\'s config, add: runner: "flakebook/jest/runner"',
+    "vitest": ' First add `globalSetup: "flakebook/vitest/setup"` under `test` in `vitest.config.ts`.',
+    "jest": ' First add `runner: "flakebook/jest/runner"` to Jest\'s config.',
 }
 _PYTEST_NEEDS = {"retry": "pytest-rerunfailures", "timeout": "pytest-timeout"}
 # The steps that need a recipe, with the name to import in Vitest or Jest.
@@ -37,8 +37,11 @@ _RECIPES = {
 
 
 class Snippet(NamedTuple):
+    """`note` is a `markup` template for the step's row. A command gets no comment, as zsh's prompt would run it."""
+
     text: str
     language: str
+    note: str = ""
 
 
 def for_step(action: Action) -> Snippet:
@@ -59,20 +62,15 @@ def for_step(action: Action) -> Snippet:
 
 def set_up(action: Action) -> Snippet:
     """What to install before `for_step`'s snippet will run. The text is empty if nothing is needed."""
-    runner, step, line = _runner(action), action["step"], ""
+    runner, step, code = _runner(action), action["step"], for_step(action).text
+    lines = [releases.install_line(releases.PACKAGE)] if code.startswith("flakebook ") else []
     if runner == "pytest" and step in _PYTEST_NEEDS:
-        line = f"pip install {_PYTEST_NEEDS[step]}"
-    elif runner == "pytest" and step == "gate":
-        line = "\n".join(map(releases.install_line, (releases.PACKAGE, releases.PLUGIN)))
-    elif runner == "pytest" and step in _RECIPES and for_step(action).text:
-        line = releases.install_line("pytest-flakebook")
-    elif runner in _GATE_SETTINGS and step == "gate":
-        line = f"{releases.npm_install_line()}\n# Then in {_GATE_SETTINGS[runner]}"
-    elif runner in ("vitest", "jest") and step in _RECIPES and for_step(action).text:
-        line = releases.npm_install_line()
-    if re.search(r"(?m)^flakebook ", for_step(action).text) and (runner, step) != ("pytest", "gate"):
-        line = f"{releases.install_line(releases.PACKAGE)}\n{line}".rstrip()
-    return Snippet(line, "sh")
+        lines.append(f"pip install {_PYTEST_NEEDS[step]}")
+    elif runner in _GATED_COMMANDS and code and step in ("gate", *_RECIPES):
+        lines.append(
+            releases.install_line(releases.PLUGIN) if runner == "pytest" else releases.npm_install_line()
+        )
+    return Snippet("\n".join(lines), "sh")
 
 
 def bisect(change: Action) -> Snippet:
@@ -84,9 +82,9 @@ def bisect(change: Action) -> Snippet:
     # Counts from before a change of model would make the search blame a commit for it.
     if pd.notna(change["new_model"]):
         return Snippet(command, "sh")
-    # The folder is not named, as whoever reads the report may have the history elsewhere, or not at all.
-    faster = f"--history FOLDER --test {shlex.quote(one_line(change['test']))}"
-    return Snippet(f"# With your CI's reports in a folder, it needs fewer runs: {faster}\n{command}", "sh")
+    # Whoever reads the report may have the history anywhere, or not at all, so the command does not name it.
+    note = "If you have CI's reports, they save runs: give their folder to `--history`, and {test:code} to `--test`."
+    return Snippet(command, "sh", note)
 
 
 def _runner(action: Action) -> str | None:
@@ -104,10 +102,11 @@ def has_gate(action: Action) -> bool:
 
 def _gate(runner: str | None) -> Snippet:
     if command := _GATED_COMMANDS.get(runner or ""):
-        said = f"# In place of {command}, on main and on every pull request:"
-        return Snippet(f"{said}\nflakebook gate -- {command}", "sh")
-    said = "# head/ holds the reports of a change's tests, and reports/ holds those of main's runs."
-    return Snippet(f"{said}\nflakebook check head/ --history reports/", "sh")
+        note = f"Run this in place of `{command}`, on main and on every pull request."
+        note += _GATE_SETTINGS.get(runner or "", "")
+        return Snippet(f"flakebook gate -- {command}", "sh", note)
+    note = "Here, `head/` holds the reports of a change's tests, and `reports/` holds those of main's runs."
+    return Snippet("flakebook check head/ --history reports/", "sh", note)
 
 
 def _incidents(action: Action) -> Snippet:
@@ -125,8 +124,7 @@ def _incidents(action: Action) -> Snippet:
 def _in_job(snippet: Snippet, action: Action) -> Snippet:
     if not snippet.text or pd.isna(action.get("job")) or action["job"] == DEFAULTS["job"]:
         return snippet
-    note = f"{'//' if snippet.language == 'ts' else '#'} For the job {one_line(action['job'])}\n"
-    return snippet._replace(text=note + snippet.text)
+    return snippet._replace(note=f"This is for the job {{job:code}}. {snippet.note}".rstrip())
 
 
 def _settings(action: Action) -> Snippet:

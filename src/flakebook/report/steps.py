@@ -82,7 +82,9 @@ def step(history: History, action: dict[Any, Any]) -> Step:
     body: list[Block] = [step_evidence(history, action), step_advice(action)]
     if action["step"] == "gate" and not snippets.has_gate(action):
         body.append(Text(_WITHOUT_GATE))
-    body += [Code(*code) for code in (snippets.set_up(action), snippets.for_step(action)) if code.text]
+    for code in (snippets.set_up(action), snippets.for_step(action)):
+        body += [Text(code.note, **action)] if code.note else []
+        body += [Code(code.text, code.language)] if code.text else []
     markers = [step(history, marker) for marker in action["markers"]] if action["step"] == "gate" else []
     if action["step"] == "shift":
         title = title.replace("{when}", when(action["changed_at"]))
@@ -420,5 +422,4 @@ def _lead(fix: Action) -> str:
         return lead + " The recorded commit did not change, so look at the provider and the runner."
     if fix["status"] == "broken":
         return lead + " It last passed at {good_commit:commit}: read the commits since."
-    lead += " Search the commits around that date, with the test's retries off."
-    return lead + (" Replace `reports/` with the path of your reports." if pd.isna(fix["new_model"]) else "")
+    return lead + " Search the commits around that date, with the test's retries off."

@@ -100,9 +100,8 @@ def test_the_changes_to_the_ci_files_apply(runner):
         assert lines == 1 and command in str(yaml.safe_load(text)) and "npm ci" in text
 
 
-@pytest.mark.parametrize("page", ["start.md", "guides/gate.md", "recipes/index.md", "your-history/*.md"])
-def test_no_command_to_paste_has_a_comment(page):
+def test_no_command_to_paste_has_a_comment():
     """At zsh's prompt `#` starts no comment, so its words would become the command's arguments."""
-    for path in (ROOT / "docs").glob(page):
+    for path in (ROOT / "docs").rglob("*.md"):
         scripts = [text for language, _, text in blocks_in(path.read_text()) if language == "sh"]
         assert not [text for text in scripts if re.search(r"(?m)(^|\s)#", text)], path

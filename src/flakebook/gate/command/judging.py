@@ -250,9 +250,7 @@ class Judge:
         evidence = f"it passed {self.counts} draws, and {owed}"
         if found == "worse":
             return Finding("fail", evidence, accept=self.rate_now())
-        return Finding(
-            "undecided", f"{evidence}. That is too few to clear, and too many to be sure", [], self.rate_now()
-        )
+        return Finding("undecided", f"{evidence}. That is too close to tell", [], self.rate_now())
 
     def owed_by_the_file(self) -> str:
         return f"it must pass {percent(self.owed_rate)} of the time"

@@ -189,7 +189,7 @@ class OnChange(Replaying):
         if pairs.verdict == "worse":
             return Finding("fail", f"this change made it worse: {counts}", accept=self.rate_now() or None)
         if pairs.verdict == "open" or is_a_new_fault:
-            return Finding("undecided", f"{counts}. That is too few to clear, and too many to be sure")
+            return Finding("undecided", f"{counts}. That is too close to tell whether the change is worse")
         if doubt := self.doubt(base, there):
             return Finding("undecided", f"{counts}, but {doubt}", accept=self.rate_now() or None)
         if pairs.verdict == "bad day":
