@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 from support.histories import drawn, shared_sample
 from typer.testing import CliRunner
 
-from flakebook import report
+from flakebook import report, spend
 from flakebook.cli import app
 from flakebook.datasets.samples import truth
 
@@ -24,6 +24,7 @@ pytestmark = pytest.mark.slow
 each_history = pytest.mark.parametrize("name", ["simulated", "gptme", "watsonx", "supabase"])
 
 DAY = r"\d{1,2} [A-Z][a-z]{2} \d{4}"
+AGAINST_MAIN = ("use the gate", "judge it against main")
 
 
 def text(part):
@@ -136,7 +137,8 @@ def test_the_first_screen_agrees_with_the_summary_the_chart_and_the_views(name):
         if rate := re.search(r"before, and (\S+%)", words):
             assert found.views[linked(sentence)[0]]["Flake rate"].startswith(rate[1])
     legend = dict(text(item).split(": ") for item in overview.xpath(".//ul[@class='legend']/li[i]"))
-    red, total, chance = numbers(r"# of # builds were red \S+ # of them", text(overview))
+    red, total = numbers("# of # builds were red", text(overview))
+    (chance,) = numbers("# of them by chance", text(overview)) or [0]
     assert (sum(map(int, legend.values())), int(legend.get("green", 0))) == (total, total - red)
     assert int(legend.get("chance", 0)) == chance
     if hit := numbers("incidents? hit # build", text(overview)):
@@ -193,7 +195,10 @@ def test_a_low_rate_that_turns_most_builds_red_is_explained():
 def test_the_gates_step_says_when_its_command_is_not_the_gate():
     for name, gated in (("simulated", True), ("watsonx", False)):
         summary = shown(name).summary
-        assert ("flakebook gate --" in summary, "The gate needs pytest" in summary) == (gated, not gated)
+        assert ("flakebook gate --" in summary, "but it needs pytest" in summary) == (gated, not gated)
+        assert ("replays main's replies" in summary) == gated
+        assert any(row["Advice"] == "use the gate" for row in shown(name).listed.values()) == gated
+        assert ("Before you turn on the gate" in text(shown(name).page.find(".//main"))) == gated
 
 
 def test_a_job_that_fails_less_than_the_others_says_so():
@@ -228,9 +233,10 @@ def test_every_table_gives_a_test_the_lists_status_rate_and_advice(name):
             compared.add(heading)
         if "Runs in the whole history" in row and listed["Runs"].endswith("all runs"):
             assert numbers("#", row["Runs in the whole history"]) <= numbers("#", listed["Runs"])
-        if row.get("Best clue") in ("broken", "worsened"):
-            assert listed["Status"].startswith(row["Best clue"])
-    assert compared >= {"Status", "Flake rate", "Advice"}
+        if row.get("Likely cause") in ("broken", "worsened"):
+            assert listed["Status"].startswith(row["Likely cause"])
+    # Only the gate's table repeats a rate, and only the simulated history has a runner that the gate works with.
+    assert compared >= {"Status", "Advice", *["Flake rate"] * (name == "simulated")}
 
 
 @each_history
@@ -312,7 +318,7 @@ def test_advice_to_act_names_its_step_or_says_that_the_plan_leaves_it_out(name):
         left_out = "not in the plan" in row["Advice"]
         assert left_out == ("This is not in the plan" in advice)
         assert bool(number) + left_out + row["Advice"].startswith(passive) == 1, label
-        if number and row["Advice"] != "use the gate":
+        if number and row["Advice"] not in AGAINST_MAIN:
             step = steps[number[0] - 1]
             for part in step.xpath("p | ul/li"):
                 assert text(part) in advice
@@ -365,3 +371,77 @@ def test_dates_have_one_format_and_other_failure_has_one_meaning(name):
     words = " ".join([*words, *(cell for row in cells for cell in row.values())])
     assert not re.search(r"\b(?:since|on|around|From) \d{4}-\d\d-\d\d", words)
     assert set(re.findall(r"(\w+) other failure", words)) <= {"no"}
+
+
+def test_money_lost_is_part_of_what_the_test_cost():
+    found, history = shown("gptme"), shared_sample("gptme")
+    for row in spend(history, by_job=True).dropna(subset="cost_usd").itertuples():
+        lost = found.views[f"{row.test} · {row.job}"]["Money lost"]
+        assert float(lost.split()[0].lstrip("$")) <= row.cost_usd + 0.005
+    rows = history.attempts.query("test == 'prime100' and job == 'openai/gpt-4o@xml' and outcome == 'failed'")
+    lost = found.views["prime100 · openai/gpt-4o@xml"]["Money lost"]
+    assert lost.startswith(f"${rows['cost_usd'].sum():.2f} only calls with a price")
+
+
+def test_a_test_that_still_fails_many_runs_is_not_healed():
+    listed = shown("watsonx").listed
+    for test in ("answer", "tool_call"):  # at 1% and 0.97%, with 50 tries in each run
+        assert listed[f"{test} · meta-llama/llama-3-2-11b-vision-instruct"]["Status"] == "flaky"
+
+
+@each_history
+def test_the_step_for_steady_flakes_counts_every_test_that_is_sent_to_it(name):
+    found = shown(name)
+    sent = {label.partition(" · ")[0] for label, row in found.listed.items() if row["Advice"] in AGAINST_MAIN}
+    assert (numbers("This step is for # test", found.summary) or [0]) == [len(sent)]
+
+
+def test_a_test_that_the_gate_would_fail_on_main_is_not_just_sent_to_it():
+    found, label = shown("simulated"), "tests.test_answers::test_exact_wording"
+    assert label in linked(found.page.get_element_by_id("gate"))
+    for words in (found.advice[label], found.summary):
+        assert "80% of the time, which is too much for test_exact_wording" in words
+
+
+def test_the_first_screen_names_the_cause_that_its_first_step_is_for():
+    words = "Flaky tests, at their usual rates, failed in 100 of the last 100 builds."
+    assert words in text(shown("watsonx").page.find_class("state")[0])
+    assert "by chance alone" not in shown("watsonx").summary
+    assert "Flaky tests, at" not in shown("simulated").summary
+
+
+def test_broken_builds_beyond_the_broken_tests_own_are_explained():
+    assert "56 had a broken test (10 of them on a branch that broke it)" in shown("simulated").summary
+
+
+@each_history
+def test_what_changed_counts_the_changes_that_the_findings_list(name):
+    found = shown(name)
+    if total := numbers("history has # changes", found.summary):
+        assert total == [sum(about == "Changes of rate" for about, *_ in found.tables)]
+    if moments := numbers("# moments? when", found.summary):
+        assert moments == [len(found.page.get_element_by_id("fix_first").xpath(".//ul/li"))]
+
+
+def test_what_changed_starts_with_the_newest_break():
+    items = shown("gptme").page.xpath("//h2[.='What changed']/following-sibling::ul[1]/li")
+    days = [re.search(DAY, text(item))[0] for item in items]
+    assert days == ["18 Aug 2026", "5 Aug 2026", "21 Jul 2026", "30 May 2026", "14 Apr 2026"]
+
+
+def test_an_old_change_is_not_said_to_be_recent():
+    advice = shown("watsonx").advice["tool_call · meta-llama/llama-4-maverick-17b-128e-instruct-fp8"]
+    assert "Do not give it more attempts yet" in advice and "lately" not in advice
+
+
+def test_no_threshold_is_drawn_from_the_scores_of_a_broken_test():
+    title = "Thresholds for scored tests"
+    assert title in text(shown("simulated").page) and title not in text(shown("gptme").page)
+
+
+@each_history
+def test_what_is_left_accounts_for_the_builds_that_stay_red(name):
+    found = shown(name)
+    left = int(found.page.find_class("backtest")[0].xpath(".//tbody/tr")[-1][3].findtext(".//summary", "0"))
+    said = [int(n) for n in re.findall(r"(\d+) builds? had a failure that", text(found.page.find(".//main")))]
+    assert max(said, default=0) <= left <= sum(said)

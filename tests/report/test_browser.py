@@ -120,7 +120,7 @@ def test_the_first_screen_and_the_steps_read_without_javascript(chromium, sample
 def test_the_list_is_searched_filtered_and_sorted_and_back_returns_to_it(visit, sample):
     tab, ranked = visit(sample), fb.rank(shared_sample())
     tab.get_by_role("link", name="Tests", exact=True).click()
-    tab.get_by_role("button", name="Show the last 42").click()
+    tab.get_by_role("button", name="Show the other 42").click()
     assert names(tab) == [test.partition("::")[2] for test in ranked["test"]]
 
     tab.get_by_label("Search").fill("ANSWERS test_")
@@ -295,7 +295,7 @@ def test_search_finds_a_job_and_is_not_limited_by_an_earlier_link(visit, sample,
 
 def test_back_returns_to_the_same_place(visit, sample):
     tab = visit(sample, "#tests")
-    tab.get_by_role("button", name="Show the last 42").click()
+    tab.get_by_role("button", name="Show the other 42").click()
     link = tab.locator("#list tbody a").nth(70)
     link.scroll_into_view_if_needed()
     top = tab.evaluate("scrollY")

@@ -49,7 +49,7 @@ def test_tests_that_are_skipped_for_want_of_a_key_come_first():
         text.index("2 tests have not run since run `30`") < text.index("OPENAI_API_KEY") < text.index("green")
     )
     assert list(plan.actions(history)["step"]) == ["skips"]
-    assert "skipped since run 30: 2 tests. Reason: OPENAI_API_KEY is not set" in table
+    assert "Skipped since run 30: 2 tests. Reason: OPENAI_API_KEY is not set" in table
 
 
 def test_a_history_of_skips_says_so():

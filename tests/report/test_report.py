@@ -139,4 +139,4 @@ def test_links_and_install_lines_name_the_sites_address(monkeypatch):
 
 def test_a_finding_with_nothing_to_say_is_left_out():
     page = lxml.html.fromstring(build(written({"a": "P " * 20, "b": "F P " * 10}))[0])
-    assert [finding.get("id") for finding in page.find_class("finding")] == ["regression", "gate"]
+    assert [finding.get("id") for finding in page.find_class("finding")] == ["regression"]

@@ -92,8 +92,12 @@ def labels_of(step: dict[Any, Any]) -> list[str]:
 def settled(history: History, tests: pd.DataFrame) -> pd.Series:
     """Which of `rank`'s rows may be quietened. Not one in an unexplained streak, or just out of a bad spell."""
     latest = builds.blockers(history).query("main").drop_duplicates("label", keep="last")
-    steady = tests["changed_run"].isna() | (tests["runs"] >= _SETTLED_RUNS)
-    return steady & ~tests["label"].isin(latest.loc[latest["cause"] == "unclear", "label"])
+    return ~changed_lately(tests) & ~tests["label"].isin(latest.loc[latest["cause"] == "unclear", "label"])
+
+
+def changed_lately(tests: pd.DataFrame) -> pd.Series:
+    """Which of `rank`'s rows have had too few runs since their rate changed for the new rate to be trusted."""
+    return tests["changed_run"].notna() & (tests["runs"] < _SETTLED_RUNS)
 
 
 def _flakes(history: History) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from flakebook.analysis.trials import counted
 from flakebook.history import History, once_per_history
 from flakebook.history.table import plain
 
+MOST_JOBS = 12
 _JOB = ["run", "job"]
 _GAP = ["tests", "runs", "fail_rate", "other_rate", "gap", "gap_low", "gap_high"]
 
@@ -34,7 +35,7 @@ def spans(history: History) -> pd.DataFrame:
     return found.assign(shared=shared / (ends - starts))[["shared"]].reset_index()
 
 
-def by_job(history: History, *, most: int = 12) -> pd.DataFrame:
+def by_job(history: History, *, most: int = MOST_JOBS) -> pd.DataFrame:
     """Each `job` against the other jobs that ran its tests, in the columns of `by_overlap`, widest gap first.
 
     Only the `most` jobs with most such trials are compared. Shards share no tests, so they never appear.

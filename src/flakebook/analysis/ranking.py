@@ -18,9 +18,10 @@ from flakebook.analysis.trials import batches, counted, counts_per_ranking_row, 
 from flakebook.arithmetic import drift
 from flakebook.errors import InputError
 from flakebook.history import History, once_per_history
-from flakebook.history.table import plain
+from flakebook.history.table import FAILURES, plain
 
 _HEALED_UNDER, _LATEST_RUNS, _RELAPSE = 0.01, 3, 0.1
+_HEALED_PER_RUN = 0.05  # failures: a test that each run tries 50 times fails many runs at a rate under 1%
 _AFTER_A_RISE = 30  # runs; a test in a rise gets no advice from its rate, so there is no hurry
 _DOWN = 0.6  # of a test's trials, and of the rest of its job's
 
@@ -142,10 +143,17 @@ def why_none_flake(history: History) -> str:
 
 @once_per_history
 def basis(history: History) -> pd.DataFrame:
-    """By label, what lies behind `ranked`: its `red_runs`, its `wasted` attempts, their `wasted_s` and `wasted_usd`."""
+    """By label, what lies behind `ranked`: its `red_runs`, its `wasted` attempts, their `wasted_s` and `wasted_usd`.
+
+    `wasted_usd` adds up only those that have a price, so it is part of what `spend` counts.
+    """
     split = differing_by_job(history)
     found = measures(history, split)[["label"]].join(_costs(history, split))
-    return found.assign(wasted_usd=found["wasted"] * _per_call(history, split)).set_index("label")
+    cost = costs.priced(history)[history.rows["outcome"].isin(FAILURES)].dropna()
+    lost = history.rows.loc[cost.index]
+    lost = lost[["job", "test"]].assign(order=run_order(history, lost), usd=cost)
+    usd = _failed_runs(history, split).merge(lost).groupby("unit")["usd"].sum()
+    return found.assign(wasted_usd=usd.reindex(found.index, fill_value=0.0)).set_index("label")
 
 
 @once_per_history
@@ -199,6 +207,7 @@ def measures(history: History, split: Split) -> pd.DataFrame:
 
     latest = counts.groupby("unit").tail(_LATEST_RUNS).groupby("unit")[["failures", "trials"]].sum()
     healed = (last["rate"] < last["before"]) & (last["rate"] < _HEALED_UNDER)
+    healed &= last["failures"] < _HEALED_PER_RUN * last["runs"]
     healed &= (latest["failures"] < _RELAPSE * latest["trials"]).reindex(last.index)
     # Going back to about the rate that it had before a bad period is no cure.
     earlier = stretches(history, split).groupby("unit").nth(-3).set_index("unit")["rate"].reindex(last.index)
@@ -341,9 +350,14 @@ def _per_call(history: History, split: Split) -> pd.Series:
 @once_per_history
 def _costs(history: History, split: Split) -> pd.DataFrame:
     """By unit, over its window: the `red_runs` of its counted failures, its `wasted` attempts and their `wasted_s`."""
-    since, counts = measures(history, split)["since"], counts_per_run(history).query("failures > 0")
-    counts = counts.assign(unit=ranking_row_of(history, counts, split))
-    counts = counts[in_window(since, counts["unit"].to_numpy(), counts)]
+    counts = _failed_runs(history, split)
     red = counts.merge(builds.blockers(history)[["order", "job", "test"]]).groupby("unit")["order"].nunique()
     found = counts.groupby("unit")[["wasted", "wasted_s"]].sum().assign(red_runs=red)
-    return found.reindex(since.index).fillna(0).astype({"red_runs": int})
+    return found.reindex(measures(history, split).index).fillna(0).astype({"red_runs": int})
+
+
+def _failed_runs(history: History, split: Split) -> pd.DataFrame:
+    """The rows of `counts_per_run` that have a failure and lie in the window of their `unit`."""
+    counts = counts_per_run(history).query("failures > 0")
+    counts = counts.assign(unit=ranking_row_of(history, counts, split))
+    return counts[in_window(measures(history, split)["since"], counts["unit"].to_numpy(), counts)]

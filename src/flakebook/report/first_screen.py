@@ -75,6 +75,7 @@ def state_blocks(history: History) -> list[Block]:
     ]
     to_green = _to_green(history, streak["run"].iloc[-1])
     if guilty:
+        guilty += _flakes_too(history, set(red["run"]))
         return [
             *found,
             Text(state + ".** The main " + ("causes now:" if guilty[1:] else "cause now:"), n=len(streak)),
@@ -85,6 +86,17 @@ def state_blocks(history: History) -> list[Block]:
     tests = red.loc[(red["order"] == latest["order"]) & (red["cause"] == latest["cause"]), "label"]
     why = _LATEST_BUILDS.get(latest["cause"], "A re-run is unlikely to help {tests:tests}.")
     return [*found, Text(f"{state}.** {why}", n=len(streak), tests=list(tests.unique())), *to_green]
+
+
+def _flakes_too(history: History, latest: set[str]) -> list[Text]:
+    """The steady flakes, if they too failed in most of these red runs."""
+    tried = backtest.backtest(history)
+    template = "Flaky tests, at their usual rates, failed in {n} of the last {builds} builds."
+    return [
+        Text(template, n=len(failed), builds=tried.builds)
+        for failed in tried.steps.loc[tried.steps["step"] == "gate", "failed"]
+        if 2 * len(latest.intersection(failed)) > len(latest)
+    ]
 
 
 def state_colour(history: History) -> str:
@@ -173,8 +185,13 @@ def reds(history: History) -> Text:
     latest = found.tail(min(total // 3, _LATEST))["cause"] == "chance"
     recently = ", and {latest_reds} of the last {latest}." if len(latest) >= MIN_RUNS else "."
     if others := [text for cause, text in _NOT_CHANCE.items() if counts[cause]]:
-        template = "**{red} of {total} builds were red ({red_share:%}), {chance} of them by chance alone.**"
-        template += " Of the others, " + markup.listed(others, len(others)) + "."
+        if on_branches := _broken_by_branches(history):
+            others[0] += f" ({on_branches:,} of them on a branch that broke it)"
+        template = "**{red} of {total} builds were red ({red_share:%})"
+        template += (
+            ", {chance} of them by chance alone.** Of the others, " if counts["chance"] else ".** Of those, "
+        )
+        template += markup.listed(others, len(others)) + "."
     else:
         template = "**{share:%} of builds went red by chance.** That is {chance} of {total}" + recently
     shares = {"share": counts["chance"] / total, "red_share": red / total}
@@ -183,9 +200,17 @@ def reds(history: History) -> Text:
     )
 
 
+def _broken_by_branches(history: History) -> int:
+    """The builds whose only broken tests were broken by the build's own branch."""
+    broken = builds.blockers(history).query("cause == 'broken'")
+    return int(broken.groupby("order")["branch_broke"].all().sum())
+
+
 def _bought(history: History) -> Text:
     if not (history.rows["attempt"] > 1).any():
-        return Text("**These reports show no retry.** If your runner does retry, it leaves that out of them.")
+        return Text(
+            "**These reports show no retry.** If your runner does retry, the true flake rates are higher."
+        )
     green = builds.bought(history)
     if green.empty:
         return Text("**No build was green.** Not even retries made one so.")
@@ -207,46 +232,45 @@ def _incidents(history: History) -> Text:
 
 
 def changes(history: History) -> list[Block]:
-    """The few that matter most."""
-    shifts = shifting.shifts(history)
-    size = shifts["tests"] * (shifts["after"] - shifts["before"])
-    shown = shifts.assign(size=size).sort_values(["ongoing", "size"], ascending=False).head(_SHIFTS)
-    items = [shift_in_words(history, shift) for shift in shown.to_dict("records")]
-    if len(shifts) > len(shown):
-        items.append(Text("Many tests moved together at {n:#other moment} too.", n=len(shifts) - len(shown)))
+    """The latest few, newest first. Those that still do harm are chosen before those that have ended."""
+    shifts, listed = shifting.shifts(history), ranking.changes(history)
+    order = runs(history).set_index("run")["order"]
+    shown = (shifts[shifts["ongoing"]] if shifts["ongoing"].any() else shifts).tail(_SHIFTS)
+    dated = [(shift["order"], shift_in_words(history, shift)) for shift in shown.to_dict("records")]
     changed = ranking.ranked(history).query(
         "changed_run.notna() and shift_run.isna() and status != 'retired'"
     )
-    mended = ~changed["status"].isin(["broken", "worsened"])
-    changed = pd.concat([changed[~mended], changed[mended].sort_values("changed_at", ascending=False)])
-    changed = changed.sort_values(
-        "label", key=lambda label: label != ranking.newest_break(history), kind="stable"
-    )
-    listed = ranking.changes(history)
+    changed = changed.assign(
+        newest_break=changed["label"] == ranking.newest_break(history),
+        harmful=changed["status"].isin(["broken", "worsened"]),
+        order=changed["changed_run"].map(order).astype(int),
+    ).sort_values(["newest_break", "harmful", "order"], ascending=False, kind="stable")
     for row in changed.head(_CHANGES).to_dict("records"):
-        own = listed[listed["label"] == row["label"]].tail(2).to_dict("records")
-        if [change["kind"] == "usual" for change in own] == [False, True]:
-            items.append(_spell(row, own[0]))
-            continue
-        template = (
-            f"{{label:test}} changed {_roughly(row)}: it failed "
-            f"{{fail_rate_before:%}} of first attempts before, "
-        )
-        since = "since" if row["since_run"] == row["changed_run"] else window_in_words(row)
-        items.append(Text(f"{template}and {{fail_rate:%}} {since}.", **row))
-    if len(changed) > _CHANGES:
-        items.append(
-            Text(
-                "Failure rates also changed for {n} that are not listed here.",
-                n=how_many(history, list(changed["label"][_CHANGES:])),
-            )
-        )
+        dated.append((row["order"], _change(row, listed[listed["label"] == row["label"]])))
+    items = [words for _, words in sorted(dated, key=lambda each: -each[0])]
+    if len(changed) > _CHANGES or len(shifts) > len(shown):
+        totals = ["{n:#change} of rate in single tests"] * bool(len(listed))
+        totals += ["{shifts:#moment} when many tests changed together"] * bool(len(shifts))
+        template = f"Those are only some. The whole history has {' and '.join(totals)}."
+        more = [Text(template, n=len(listed), shifts=len(shifts))]
+    else:
+        more = []
     for row in timeline.model_changes(history, first_attempts(history)).tail(1).to_dict("records"):
         at = runs(history)["started_at"].iloc[row["order"]]
         if row["model"] not in set(shown["new_model"]):
             template = f"The latest change of model was to {{model:code}}, {when(at)}."
             items.append(Text(template, model=row["model"], changed_at=at, changed_run=row["run"]))
-    return [Items(items) if items else Text("No test's failure rate is known to have changed.")]
+    return [Items(items), *more] if items else [Text("No test's failure rate is known to have changed.")]
+
+
+def _change(test: dict[Any, Any], own: pd.DataFrame) -> Text:
+    """For a row of `rank`, and its rows of `ranking.changes`."""
+    last = own.tail(2).to_dict("records")
+    if [change["kind"] == "usual" for change in last] == [False, True]:
+        return _spell(test, last[0])
+    template = f"{{label:test}} changed {_roughly(test)}: it failed {{fail_rate_before:%}} of first attempts before, "
+    since = "since" if test["since_run"] == test["changed_run"] else window_in_words(test)
+    return Text(f"{template}and {{fail_rate:%}} {since}.", **test)
 
 
 def _roughly(test: dict[Any, Any]) -> str:

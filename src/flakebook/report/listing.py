@@ -39,6 +39,10 @@ _ADVICE = {
     "differs": ("compare its jobs", ""),
     "timeout": ("lengthen its timeout", ""),
     "gate": ("use the gate", "It fails at a steady rate. Let the gate judge it against main."),
+    "check": (
+        "judge it against main",
+        "It fails at a steady rate. Judge its results against main's history.",
+    ),
     "errors": ("retry its errors", ""),
     "retry": ("allow more attempts", ""),
     "vote": ("hold a vote", ""),
@@ -53,7 +57,11 @@ _ADVICE = {
     ),
     "watch": (
         "watch it",
-        "Its rate changed lately, or its latest failures are too bunched to call chance. "
+        "Its rate changed lately, so wait until the new rate is clear. Do not give it more attempts yet.",
+    ),
+    "bunched": (
+        "watch it",
+        "Its latest failure was one that its usual rate hardly explains, so it may not be chance. "
         "Do not give it more attempts yet.",
     ),
     "cache": (
@@ -80,9 +88,11 @@ _STEPS = (
     "quarantine",
     "release",
 )
+_AGAINST_MAIN = ("gate", "check")
 _GUIDES = {
     "fix": Guide("bisecting", "Bisect a prompt change"),
     "gate": Guide("gate", "Judge a test against main"),
+    "check": Guide("gate", "Judge a test against main"),
     "cache": Guide("retries#check-that-a-retry-is-a-fresh-draw", "Check that a retry is a fresh draw"),
     "stay": Guide("quarantine", "Quarantine a test"),
 }
@@ -100,13 +110,17 @@ _FIGURES = {
         "{fail_rate:%}\n{failures} of {trials} first attempts in {runs:#run} ({window})",
     ),
     "95% interval": ("trials", "{fail_low:%}–{fail_high:%}"),
+    "First attempts in a run": (
+        "many_tries",
+        "about {many_tries}\nthe flake rate counts each of them",
+    ),
     "Recent red builds": (
         "recent_builds",
         "{recent_reds}\nof the last {recent_builds:#build}, on any branch",
     ),
-    "Failed attempts, with retries": ("wasted", "{wasted}\n{window}"),
-    "Minutes lost": ("minutes", "{minutes}\n{window}"),
-    "Money lost": ("wasted_usd", "{wasted_usd:$}\n{window}"),
+    "Failed attempts, with retries": ("retried", "{wasted}\n{window}"),
+    "Minutes lost": ("whole_minutes", "{whole_minutes}\n{window}"),
+    "Money lost": ("wasted_usd", "{wasted_usd:$}\n{priced}{window}"),
     "Failed first attempts in incidents": (
         "incident_failures",
         "{incident_failures}\n{window}; not in the flake rate",
@@ -201,6 +215,9 @@ def tests(history: History) -> pd.DataFrame:
     reds = found["label"].map(backtest.reds_per_test(history)).fillna(0).astype(int)
     improved = (found["advice"] == "nothing") & (found["status"] == "healed") & (reds > 0)
     advice = found["advice"].mask(improved, "improved")
+    advice = advice.mask((advice == "watch") & ~plan.changed_lately(found), "bunched")
+    advice = advice if steps.has_gate(history) else advice.replace("gate", "check")
+    tries = (found["trials"] / found["runs"]).fillna(0).round().astype(int)
     unplanned = advice.isin(_STEPS) & found["number"].isna()
     days = {at: f"main since {markup.value_html(at, '')}" for at in found["since_at"].dropna().unique()}
     return found.assign(
@@ -211,7 +228,10 @@ def tests(history: History) -> pd.DataFrame:
         + np.where(unplanned, " (not in the plan)", ""),
         recent_reds=reds,
         recent_builds=backtest.backtest(history).builds,
-        minutes=found["wasted_s"] / 60,
+        whole_minutes=(found["wasted_s"] / 60).round().astype(int),
+        retried=found["wasted"] - found["failures"],
+        many_tries=tries.where(tries > 1, 0),
+        priced="only calls with a price; " if steps.partly_priced(history) else "",
     )
 
 
@@ -274,13 +294,14 @@ def _advice(history: History, found: pd.DataFrame, page: Embedded) -> list[str]:
         "advice == 'shift' and changed_run.notna() and changed_run != shift_run"
     )
     apart = {test["label"]: test for test in dated.to_dict("records")}
+    low = set(steps.under_the_gates_rate(history).query("advice == 'gate'")["label"])
     written: dict[tuple[Any, ...], str] = {}
 
     def words(label: str, advice: str, number: int) -> str:
         parts: list[Block] = []
-        if number and advice != "gate":
+        if number and advice not in _AGAINST_MAIN:
             parts += _whole(planned[number - 1])
-        elif label in own and advice != "gate":
+        elif label in own and advice not in _AGAINST_MAIN:
             parts += _whole(steps.step(history, own[label]))
         else:
             parts += [Text(_ADVICE[advice][1]), *([_GUIDES[advice]] if advice in _GUIDES else [])]
@@ -289,10 +310,10 @@ def _advice(history: History, found: pd.DataFrame, page: Embedded) -> list[str]:
         if number:
             html += f'<p>This is <a href="#step-{number}">step {number} of the plan</a>.</p>'
         elif advice in _STEPS:
-            html += "<p>This is not in the plan, which lists only the steps that matter most.</p>"
-        if advice == "gate" and label in own:
+            html += "<p>This is not in the plan, which is kept to a few steps. Take it up after those.</p>"
+        if advice in _AGAINST_MAIN and label in own:
             marker = blocks.html(_whole(steps.step(history, own[label])), page)
-            html += f"<details><summary>If you cannot use the gate</summary>{marker}</details>"
+            html += f"<details><summary>If you cannot take that step</summary>{marker}</details>"
         return html
 
     def shared(label: str, advice: str, number: int) -> str:
@@ -310,6 +331,8 @@ def _advice(history: History, found: pd.DataFrame, page: Embedded) -> list[str]:
                 f"Taken alone, this test's runs suggest a change {steps.own_date(test)}. "
                 "The step's date rests on all of its tests."
             )
+        elif label in low:
+            return written[key] + steps.too_low([label]).html()
         else:
             return written[key]
         return blocks.html([Text(template, **test)], page) + written[key]

@@ -7,11 +7,12 @@ import pandas as pd
 
 from flakebook import formatting
 from flakebook.advice import backtest, plan
-from flakebook.analysis import builds, ranking, runners, shifting
+from flakebook.analysis import builds, costs, ranking, runners, shifting
 from flakebook.analysis.runs import runs
 from flakebook.analysis.signatures import CONTENT_FILTER, provider_cause
 from flakebook.arithmetic import voting
 from flakebook.display import markup, snippets
+from flakebook.gate.settings import Settings
 from flakebook.history import History, once_per_history
 from flakebook.ingest import loading
 from flakebook.report import first_screen
@@ -24,9 +25,11 @@ _BISECTING = Guide("bisecting", "Bisect a prompt change")
 _QUARANTINE = Guide("quarantine", "Quarantine a test")
 _PROVIDER = Guide("provider", "The provider or your code?")
 _WITHOUT_GATE = (
-    "The gate needs pytest, Vitest or Jest, and these reports name none of them. With another runner, use the command "
-    "below. It replays nothing, but compares a change's results with main's history."
+    "The command below compares a change's results with main's history, so that a test which fails at its usual rate "
+    "does not block the change. The gate does more, but it needs pytest, Vitest or Jest, and these reports name "
+    "none of them."
 )
+INSTEAD = "If you cannot take this step, these changes help most"
 _STEPS = {
     "skips": ("Get the skipped tests running again", _NO_ANSWER),
     "shift": ("Find what made tests fail together {when}", Guide("nightly", "Red every night")),
@@ -80,8 +83,8 @@ def step(history: History, action: dict[Any, Any]) -> Step:
     elif action["step"] == "fix" and _same_commit(action):
         guide = _PROVIDER
     body: list[Block] = [step_evidence(history, action), step_advice(action)]
-    if action["step"] == "gate" and not snippets.has_gate(action):
-        body.append(Text(_WITHOUT_GATE))
+    if action["step"] == "gate" and len(low := under_the_gates_rate(history).query("advice == 'gate'")):
+        body.append(too_low(list(low["label"])))
     for code in (snippets.set_up(action), snippets.for_step(action)):
         body += [Text(code.note, **action)] if code.note else []
         body += [Code(code.text, code.language)] if code.text else []
@@ -90,6 +93,33 @@ def step(history: History, action: dict[Any, Any]) -> Step:
         title = title.replace("{when}", when(action["changed_at"]))
     return Step(
         Text(title, **action), step_saves(history, action), step_cost(action), [*body, guide], markers
+    )
+
+
+@once_per_history
+def has_gate(history: History) -> bool:
+    """Whether the gate works with the runner of the plan's step for it, or with any test's if there is no such step."""
+    known = runners.runners_by_test(history)
+    tests = plan.with_gate(history).query("step == 'gate'")["test"]
+    tests = tests if len(tests) else ranking.ranked(history)["test"]
+    return any(snippets.has_gate({"test": test, "test_runner": known.get(test)}) for test in tests)
+
+
+@once_per_history
+def under_the_gates_rate(history: History) -> pd.DataFrame:
+    """The rows of `plan.advice_per_test` that pass less often than the gate asks of main. None if there is no gate."""
+    found = plan.advice_per_test(history).query(
+        "status in ['flaky', 'worsened', 'broken'] and not quarantined"
+    )
+    return found[(found["fail_rate"] > 1 - Settings.pass_rate) & has_gate(history)]
+
+
+def too_low(labels: list[str]) -> Text:
+    return Text(
+        "The gate asks a test on main to pass {rate:%} of the time, which is too much for {labels:tests}. "
+        "Fix such a test, or accept its lower rate in `flakebook.toml`.",
+        rate=Settings.pass_rate,
+        labels=labels,
     )
 
 
@@ -146,7 +176,7 @@ def blocks(history: History) -> list[Block]:
             each.price(),
             *each.body,
         ]
-        found += [Text("If you cannot use the gate, these markers help most.")] * bool(each.markers)
+        found += [Text(INSTEAD + ".")] * bool(each.markers)
         for marker in each.markers:
             found += [Minor(marker.title.template, **marker.title.values), marker.price(), *marker.body]
     return found
@@ -194,6 +224,8 @@ def step_cost(action: Action) -> Text:
             template = "one short call a job, and a wait after each error. After a long outage, a re-run."
         case "quarantine":
             template = "you lose a check. However badly this test breaks, no build will be red."
+        case "gate" if not snippets.has_gate(action):
+            template = "keeping the reports of main's runs. The command makes no calls."
         case "gate":
             template = (
                 "one call for a healthy test on main, almost none on a change that alters no request, "
@@ -248,8 +280,12 @@ def step_evidence(history: History, action: Action) -> Text:
     if action["step"] == "skips":
         return Text("These are skipped, so a green build says nothing about them: {tests:tests}.", **action)
     if action["step"] == "gate":
-        labels = backtest.stake(history, action).labels or action["labels"]
-        return Text("These fail at a steady rate: {labels:tests}.", labels=labels)
+        steady = list(plan.advice_per_test(history).query("advice == 'gate'")["label"])
+        red = backtest.stake(history, action).labels
+        template = "This step is for {n} whose failures now come at a steady rate"
+        some = 0 < len(red) < len(steady)
+        template += ". Of those, {labels:tests} turned recent builds red." if some else ": {labels:tests}."
+        return Text(template, n=first_screen.how_many(history, steady), labels=red or steady)
     if action["step"] == "incidents":
         return Text("In the whole history, incidents hit {reds:#build}, whatever the code did.", **action)
     if action["step"] in ("shift", "job"):
@@ -258,7 +294,7 @@ def step_evidence(history: History, action: Action) -> Text:
     template = "This test, in {place:code}," if place else "This test"
     if action["step"] == "release":
         return Text(
-            template + " has passed {streak:#run} in a row on main while in quarantine.",
+            template + " has passed {streak:#run} in a row on main while in quarantine, incidents aside.",
             place=place,
             **action,
         )
@@ -271,13 +307,20 @@ def step_evidence(history: History, action: Action) -> Text:
     if action["trials"] >= _MANY_TRIALS * action["runs"] > 0:
         template += f". Each run tries it about {action['trials'] / action['runs']:.0f} times"
     usd = ranking.basis(history)["wasted_usd"][action["label"]]
-    template += ". Its failed calls in those runs cost {usd:$}." if usd > 0 else "."
+    template += ". Its failed calls in those runs cost {usd:$}" * bool(usd > 0)
+    template += ", counting only those with a price." if usd > 0 and partly_priced(history) else "."
     if pd.notna(action["signature"]):
         where = "" if action["step"] == "fix" else " in red builds"
         template += f" Its commonest failure{where} is {{signature:code}}."
         if provider_cause(action["signature"]) == CONTENT_FILTER:
             template += " A filter answers to the prompt, so try rewording that first."
     return Text(template, place=place, usd=usd, **action)
+
+
+@once_per_history
+def partly_priced(history: History) -> bool:
+    """Whether some calls have no known cost, so that a sum of costs is too low."""
+    return bool((costs.priced(history).isna() & costs.may_cost(history.rows)).any())
 
 
 def _group_evidence(history: History, action: Action) -> Text:
@@ -370,6 +413,8 @@ def step_advice(action: Action) -> Text | Items:
             )
         case "incidents":
             return Items([Text(_INCIDENTS[remedy], **action["remedies"]) for remedy in action["remedies"]])
+        case "gate" if not snippets.has_gate(action):
+            return Text(_WITHOUT_GATE)
         case "gate":
             return Text(
                 "Where a change asks the model what main asked, the gate replays main's replies, so luck cannot fail "

@@ -28,7 +28,7 @@ function paged(body, button, rows, draw, first = PAGE) {
   const add = (count) => {
     body.append(...rows.slice(body.rows.length, body.rows.length + count).map(draw));
     const left = rows.length - body.rows.length;
-    button.textContent = left > PAGE ? `Show ${PAGE} more of ${number(left)}` : `Show the last ${number(left)}`;
+    button.textContent = left > PAGE ? `Show ${PAGE} more of ${number(left)}` : `Show the other ${number(left)}`;
     if (!left && document.activeElement === button) body.closest(".fb-table").focus({ preventScroll: true });
     button.hidden = !left;
   };

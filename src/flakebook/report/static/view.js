@@ -30,6 +30,11 @@ function showTest(test) {
   for (const table of data.tables.filter((each) => each.about).sort((a, b) => FIRST.indexOf(b.about) - FIRST.indexOf(a.about))) {
     const rows = range(table.length).filter((row) => table.who[row] === test || table.who[row] === whole);
     if (!rows.length) continue;
+    if (table.about === "Jobs") {
+      const [{ cells, at }] = table.columns;
+      const own = (row) => make("td", { innerHTML: cells[at[row]] }).textContent === cell(data.jobs);
+      rows.sort((a, b) => own(b) - own(a));
+    }
     const [drawn, button] = [emptyTable(table.columns), make("button")];
     paged($("tbody", drawn), button, rows, (row) => rowOf(table, row, false), 10);
     const pooled = whole !== test && table.who[rows[0]] === whole && table.about !== "Jobs";
