@@ -194,7 +194,7 @@ def test_every_cut_list_and_table_can_be_opened(visit, gptme):
     tab.get_by_role("link", name="Findings").click()
     tab.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
     buttons = tab.locator("#findings [data-table]").element_handles()
-    assert len(buttons) > 3
+    assert len(buttons) == 3  # the latest red run, the changes of rate and the jobs
     for button in buttons:
         total = int(button.inner_text().split()[2].replace(",", ""))
         body = button.evaluate_handle("b => b.parentElement.previousElementSibling.querySelector('tbody')")
