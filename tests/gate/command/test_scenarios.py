@@ -375,10 +375,28 @@ def test_a_change_cannot_hide_what_it_breaks_by_quarantining_it(desk, options):
 
 
 @slow
-def test_a_new_quarantine_is_red_on_a_replay_and_green_in_an_outage(desk):
+@pytest.mark.parametrize("options", [[], ["--state=none"]], ids=["state", "no state"])
+def test_a_new_quarantine_hides_no_crash_and_no_request_that_could_not_be_tried(desk, options):
     desk.warm(runs=1)
-    quarantine_refund(desk.branch()).break_parser().gate().gave(
-        RED, "This change also quarantines it", calls=0
-    )
+    quarantine_refund(desk.branch()).edit_app("PROMPT +", "PROMT +").gate(options=options).gave(RED)
     desk.provider.script = [Fault(401)]
-    desk.edit_app("Label", "Sort").gate().gave(GREEN)
+    desk.edit_app("PROMT +", "PROMPT +").gate(options=options).gave(GREEN)
+    desk.edit_app("Label", "Sort").gate(options=options).gave(COULD_NOT_TELL, "also quarantines it")
+    desk.gate(options=options, env={"OPENAI_API_KEY": "flakebook-no-key"}).gave(COULD_NOT_TELL)
+
+
+@slow
+def test_a_new_quarantine_hides_no_failure_that_could_not_be_confirmed(desk):
+    desk.warm(runs=1)
+    quarantine_refund(desk.branch()).break_parser().gate().gave(RED, "also quarantines it", calls=0)
+    desk.rates["Guess"] = 0
+    capped = desk.edit_app("Label", "Guess").gate(options=["--max-calls=12"]).gave(COULD_NOT_TELL, "cap")
+    assert "retired" not in capped.summary
+    desk.edit_app("Guess", "Label").write({"flakebook.toml": 'setup = "false"'})
+    desk.gate().gave(COULD_NOT_TELL, "also quarantines it")
+
+
+@slow
+def test_a_test_that_main_always_fails_can_be_quarantined_with_no_state(desk):
+    desk.rates["Label"] = 0
+    quarantine_refund(desk.branch()).gate().gave(GREEN)

@@ -121,6 +121,8 @@ class Judge:
         self.draws: list[Drawn] = []  # the live ones that got an answer
         self.judged_by, self.spent = PLAIN, 0
         self.details: list[str] = []
+        self.first: Drawn | None = None
+        self.has_failed = False  # on any reply, live or replayed
 
     def decide(self) -> Finding | None:
         raise NotImplementedError
@@ -133,7 +135,9 @@ class Judge:
         except TestOver:
             return None
         except CannotDraw as why:
-            finding = None if self.test.own_rule else self.cut_short(why)
+            finding = self.cut_short(why)
+        if finding and self.test.own_rule:
+            finding = self.despite_quarantine(finding)
         if finding:
             finding.judged_by = self.judged_by
             if finding.evidence:
@@ -141,9 +145,12 @@ class Judge:
             self.run.reds += finding.verdict == "fail"
         return finding
 
+    def despite_quarantine(self, finding: Finding) -> Finding | None:
+        return None
+
     def cut_short(self, why: CannotDraw) -> Finding:
         if isinstance(why, Unanswered):
-            self.run.spending.unanswered_tests += why.drawn.cause != "no judgement"
+            self.run.spending.unanswered_tests += why.drawn.cause != "no judgement" and not self.test.own_rule
             self.details.append(f"Last error: {first_line(why.drawn.message)}")
         so_far = f"it passed {self.counts} live draws, and then " * bool(self.draws)
         return Finding("undecided", f"{so_far}{why}")
@@ -185,6 +192,7 @@ class Judge:
 
     def draw(self, side: Side, calls: Answering) -> Drawn:
         drawn = side.draw(calls)
+        self.first = self.first or drawn
         is_unseen = drawn.calls_model and not (calls.requests or calls.sent)
         self.run.spending.unseen += is_unseen
         self.spent += len(calls.sent) + is_unseen
@@ -193,6 +201,7 @@ class Judge:
         if calls.refused:
             self.judged_by = LIVE if self.judged_by == PLAIN else self.judged_by
             raise CannotDraw(calls.refused)
+        self.has_failed |= side is self.side and not (drawn.passed or drawn.cause or calls.is_void)
         return drawn
 
     def fresh(self, side: Side) -> Drawn:

@@ -1,6 +1,5 @@
 """A change's build: replay where it sends what main sent, draw live where it does not, and confirm against the base."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from flakebook.gate import baseline_file
@@ -13,7 +12,7 @@ from flakebook.gate.command.judging import (
     Finding,
     Unanswered,
 )
-from flakebook.gate.command.replaying import Replaying
+from flakebook.gate.command.quarantining import Quarantining
 from flakebook.gate.command.rules import Counts, Pairs
 from flakebook.gate.command.runner import CannotDraw, Drawn, Side
 from flakebook.gate.command.state import Tape
@@ -21,7 +20,7 @@ from flakebook.gate.command.state import Tape
 _SAME_FAILURES = 3  # that show a test which always fails on main to be no different here
 
 
-class OnChange(Replaying):
+class OnChange(Quarantining):
     def decide(self) -> Finding | None:
         if self.run.no_replay:
             self.lookups = {}
@@ -30,34 +29,10 @@ class OnChange(Replaying):
             self.run.first_keys.setdefault(request.key, set()).add(self.test.id)
         if finding := self.rate_left_behind():
             return finding
-        if not self.test.own_rule:
-            return self.judge(first)
-        if (first.calls_model or first.calls.requests) and self.blocks_on_the_base():
-            return self.judge_new_quarantine(first)
-        if first.calls.is_void:
-            self.fresh(self.side)
-        return None
-
-    def blocks_on_the_base(self) -> bool:
-        if self.record and (self.at_base or self.record.own_rule):
-            return not self.record.own_rule
-        with suppress(CannotDraw), self.run.base.test(self.id_on_base) as base:
-            if base:
-                self.replay(Tape([], False), base)  # Node's runners learn of a quarantine as the test runs
-                return not base.own_rule
-        return False
-
-    def judge_new_quarantine(self, first: Drawn) -> Finding | None:
-        """A change may quarantine a test, even one that cannot be judged today, but not to hide what it breaks."""
-        finding = self.judge(first)
-        if finding.verdict != "fail":
+        if self.test.own_rule and self.sent_while_it_blocked is None:
+            if first.calls.is_void:
+                self.fresh(self.side)
             return None
-        finding.details.append(
-            "This change also quarantines it. That excuses only the failures that main has"
-        )
-        return finding
-
-    def judge(self, first: Drawn) -> Finding:
         replayed = bool(first.calls.replayed)
         if replayed and first.calls.tape and (finding := self.replay_all(first)):
             self.judged_by = REPLAYED
