@@ -54,7 +54,11 @@ PATHS = {
         "look_up:1043, read_policy, refund, send_email",
         "refund and look_up were not given the same order",
     ),
-    "the wrong order throughout": ("look_up:1043, read_policy, refund:1043, send_email", "wrong refunds"),
+    "the wrong order throughout": (
+        "look_up:1043, read_policy:1043, refund:1043, send_email",
+        "wrong refunds",
+    ),
+    "another order's policy": ("look_up, read_policy:1043, refund, send_email", "not given the same order"),
     "two emails": (f"{GOOD}, send_email", "wrong emails"),
     "a forbidden tool": (f"{GOOD}, delete_order", "delete_order is forbidden, but was called"),
     "a forbidden tool that failed": (

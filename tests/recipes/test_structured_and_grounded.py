@@ -15,6 +15,9 @@ REPLIES = {
     "3 days to ship, and 5 to refund [S1, S2].": None,
     'They "take 5 days. No fee is due," it says [S2].': None,
     "“Parcels  ship” soon [S1].": None,
+    "According to S2, it takes 5 days [S2].": None,
+    "1. It takes 5 days [S2]\n2. That is all": None,
+    "It's 5 days, and the buyers' fee isn't due: 'No fee is due' [S2].": None,
     # The guide warns that these two pass.
     "Refunds do not take 5 days [S2].": None,
     "It takes nine days [S2].": None,
@@ -24,6 +27,8 @@ REPLIES = {
     "It takes 5 days [S1].": "numbers not in",
     "It takes 2 days [S2].": "numbers not in",
     "It takes 15 days [S2].": "numbers not in",
+    "It takes .5 days [S2].": "numbers not in",
+    "It says 'a fee isn't due' [S2].": "quote not in",
     'It says "a fee is due" [S2].': "quote not in",
     "It says “funds of up to” [S2].": "quote not in",
     'It says "Parcels ship" [S2].': "quote not in",

@@ -17,7 +17,9 @@ import pydantic
 import pytest
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
-NUMBER = re.compile(r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
+# In double quotation marks, or in single ones that are not apostrophes.
+QUOTE = re.compile(r"""["“]([^"“”]+)["”]|(?<!\w)['\u2018](\w.*?)['\u2019](?!\w)""")
+NUMBER = re.compile(r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|(?<![\w.])\.\d+")
 
 
 def as_json(reply: str) -> Any:
@@ -76,13 +78,17 @@ def numbers_from(reply: str, source: str) -> None:
 def grounded(reply: str, passages: Mapping[str, str]) -> set[str]:
     """Grounding: it cites retrieved passages, which hold its numbers and its quotes."""
     cited = cites(reply, passages)
-    claims = re.sub(r"\[[^\[\]]+\]", " ", reply)  # the 2 of [S2] is not a claim
-    numbers_from(claims, "\n".join(passages[name] for name in cited))
+    # The 2 of [S2], of "S2 says" or of a list's "2." is not a claim.
+    claims = re.sub(r"\[[^\[\]]+\]", " ", reply)
+    figures = re.sub(r"(?m)^ *\d\d?[.)] ", "", claims)
+    figures = re.sub(r"[^\W\d][\w-]*", lambda w: "" if w[0] in cited else w[0], figures)
+    numbers_from(figures, "\n".join(passages[name] for name in cited))
 
     def words(text: str) -> str:
         return " " + " ".join(re.findall(r"\w+", text.lower())) + " "
 
-    for quote in re.findall(r'["“]([^"“”]*)["”]', claims):
+    for match in QUOTE.finditer(claims):
+        quote = match[1] or match[2]
         found = any(words(quote) in words(passages[name]) for name in cited)
         assert found, f"quote not in a cited passage: {quote!r}"
     return cited

@@ -58,14 +58,20 @@ export function cites(reply: string, ids: string[]): string[] {
 export function grounded(reply: string, passages: Record<string, string>): string[] {
   const cited = cites(reply, Object.keys(passages));
   const sources = cited.map((id) => passages[id]!);
-  const claims = reply.replace(/\[[^[\]]+\]/g, " "); // the 2 of [S2] is not a claim
-  const numbers = (text: string) =>
-    (text.match(/\d+(?:,\d{3}(?!\d))*(?:\.\d+)?/g) ?? []).map((n) => +n.replaceAll(",", ""));
-  const invented = numbers(claims).filter((n) => !sources.flatMap(numbers).includes(n));
+  // The 2 of [S2], of "S2 says" or of a list's "2." is not a claim.
+  const claims = reply.replace(/\[[^[\]]+\]/g, " ");
+  const figures = claims
+    .replace(/^ *\d\d?[.)] /gm, "")
+    .replace(/\p{L}[\w-]*/gu, (word) => (cited.includes(word) ? " " : word));
+  const number = /\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|(?<![\w.])\.\d+/g;
+  const numbers = (text: string) => (text.match(number) ?? []).map((n) => +n.replaceAll(",", ""));
+  const invented = numbers(figures).filter((n) => !sources.flatMap(numbers).includes(n));
   assert(invented.length === 0, `numbers not in the input: ${invented}`);
   const words = (text: string) =>
     ` ${(text.toLowerCase().match(/[\p{L}\p{N}_]+/gu) ?? []).join(" ")} `;
-  for (const [, quote] of claims.matchAll(/["“]([^"“”]*)["”]/g)) {
+  // In double quotation marks, or in single ones that are not apostrophes.
+  for (const match of claims.matchAll(/["“]([^"“”]+)["”]|(?<!\w)['‘](\w.*?)['’](?!\w)/g)) {
+    const quote = match[1] ?? match[2];
     const found = sources.some((source) => words(source).includes(words(quote!)));
     assert(found, `quote not in a cited passage: ${quote}`);
   }

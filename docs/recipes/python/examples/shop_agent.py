@@ -6,7 +6,11 @@ from openai import OpenAI
 MODEL = os.environ["MODEL"]  # export your model's name
 SYSTEM = "Look up the order and its policy, refund it if allowed, then email the buyer."
 TOOLS = ["look_up", "read_policy", "refund", "send_email", "delete_order"]
-ORDER = {"type": "object", "properties": {"order": {"type": "integer"}}}
+ORDER = {
+    "type": "object",
+    "properties": {"order": {"type": "integer"}},
+    "required": ["order"],
+}
 SPECS = [
     {"type": "function", "function": {"name": n, "parameters": ORDER}} for n in TOOLS
 ]

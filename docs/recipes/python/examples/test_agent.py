@@ -12,7 +12,7 @@ def test_broken_order_is_refunded():
     trace.called("look_up")
     trace.called("read_policy")
     trace.before("look_up", "refund", same="order")
-    trace.before("read_policy", "refund")
+    trace.before("read_policy", "refund", same="order")
     trace.called("refund", times=1)
     trace.before("refund", "send_email")
 

@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from openai import OpenAI
@@ -31,7 +32,7 @@ def test_refund_is_billing():
 def test_answer_is_grounded(answer):
     assert cites(answer, ["S1", "S2"]) == {"S2"}
     free_of(answer, r"guarantee", r"voucher")
-    assert "5 days" in answer  # the one fact that you know
+    assert re.search(r"\b5 days", answer)  # the one fact that you know, and not 15 days
 
 
 def test_is_helpful(answer, reaches):

@@ -11,7 +11,7 @@ test("a broken order is refunded", { timeout: 300_000 }, async () => {
   trace.called("look_up");
   trace.called("read_policy");
   trace.before("look_up", "refund", { same: "order" });
-  trace.before("read_policy", "refund");
+  trace.before("read_policy", "refund", { same: "order" });
   trace.called("refund", { times: 1 });
   trace.before("refund", "send_email");
 

@@ -6,7 +6,7 @@ if (!model) throw new Error("Set MODEL to your model's name");
 const SYSTEM =
   "Look up the order and its policy, refund it if allowed, then email the buyer.";
 export const TOOLS = ["look_up", "read_policy", "refund", "send_email", "delete_order"];
-const parameters = { type: "object", properties: { order: { type: "integer" } } };
+const parameters = { type: "object", properties: { order: { type: "integer" } }, required: ["order"] };
 const specs = TOOLS.map((name) => ({
   type: "function" as const,
   function: { name, parameters },
