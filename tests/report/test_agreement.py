@@ -175,7 +175,8 @@ def test_no_later_commit_is_blamed_for_a_break_that_began_before_it():
 def test_a_healed_test_that_turns_builds_red_is_not_called_harmless(name):
     found = shown(name)
     for label, row in found.listed.items():
-        if row["Status"] == "healed" and row["Recent red builds (on any branch)"] != "0":
+        if row["Status"].startswith("healed") and row["Recent red builds (on any branch)"] != "0":
+            assert row["Status"] == "healed, with rare failures"
             assert "nothing to do" not in found.advice[label]
 
 
@@ -269,7 +270,7 @@ def test_a_tests_latest_change_is_the_one_that_its_view_counts_from(name):
             rate, runs, *_ = changes[0]["Flake rate after"].split()
             assert [rate, runs] == [row["Flake rate (95% interval)"].split()[0], row["Runs"].split()[0]]
         elif since:  # it moved with others
-            assert f" on {since[0]}" in text(found.page.get_element_by_id("fix_first"))
+            assert re.search(f" (on|around) {since[0]}", text(found.page.get_element_by_id("fix_first")))
         else:
             assert not changes or "since run" in window
         for later, earlier in pairwise(changes):
@@ -293,7 +294,7 @@ def test_each_sentence_about_one_test_has_the_figures_of_its_view(name):
             r"against (\S+%) before": known,
             r"failed (\S+%) of first attempts (?:before|then)": known,
             rf"on main since ({DAY})": view["Flake rate"],
-            rf"(?:changed on|changed around|a change on|began on|ended on|broken \(on) ({DAY})": known,
+            rf"(?:(?:changed|began|ended) (?:on|around)|a change on|broken \(on) ({DAY})": known,
             r"in those runs cost (\$[\d.,]*\d)": view["Money lost"],
             r"may fail up to (\S+%)": view["95% interval"],
         }
@@ -354,7 +355,7 @@ def test_a_test_that_broke_before_the_others_keeps_its_own_date():
 def test_a_test_whose_own_date_is_not_its_steps_says_why():
     found = read(drawn({f"t{n}": [0.02] * 60 + [0.5] * 40 for n in range(6)}, runs=100))
     assert found.advice["t4"].startswith("Taken alone, this test's runs suggest a change in run r0066.")
-    assert found.advice["t0"].startswith("Find what made tests fail together in run r0060")
+    assert found.advice["t0"].startswith("Find what made tests fail together around run r0060")
 
 
 def test_the_samples_new_model_came_while_the_rise_may_still_have_begun():
@@ -380,7 +381,7 @@ def test_money_lost_is_part_of_what_the_test_cost():
         assert float(lost.split()[0].lstrip("$")) <= row.cost_usd + 0.005
     rows = history.attempts.query("test == 'prime100' and job == 'openai/gpt-4o@xml' and outcome == 'failed'")
     lost = found.views["prime100 · openai/gpt-4o@xml"]["Money lost"]
-    assert lost.startswith(f"${rows['cost_usd'].sum():.2f} only calls with a price")
+    assert lost.startswith(f"${rows['cost_usd'].sum():.2f} only calls whose cost is known")
 
 
 def test_a_test_that_still_fails_many_runs_is_not_healed():
@@ -445,3 +446,66 @@ def test_what_is_left_accounts_for_the_builds_that_stay_red(name):
     left = int(found.page.find_class("backtest")[0].xpath(".//tbody/tr")[-1][3].findtext(".//summary", "0"))
     said = [int(n) for n in re.findall(r"(\d+) builds? had a failure that", text(found.page.find(".//main")))]
     assert max(said, default=0) <= left <= sum(said)
+
+
+def test_only_a_break_has_an_exact_date():
+    watsonx, gptme = shown("watsonx").summary, shown("gptme").summary
+    assert "began around 24 Mar 2026 and ended around 8 May 2026. It failed 3.4%" in watsonx
+    assert "began on 18 Apr 2026 and ended on 24 Apr 2026. It failed 100%" in watsonx
+    assert set(re.findall(r"(\w+) 30 May 2026", gptme)) == {"around"}
+    assert set(re.findall(r"(\w+) 14 Apr 2026", gptme)) == {"on"}
+
+
+@each_history
+def test_the_plan_names_the_tests_that_it_leaves_out_and_says_why(name):
+    found = shown(name)
+    left = [label for label, row in found.listed.items() if "not in the plan" in row["Advice"]]
+    notes = found.page.xpath("//p[starts-with(., 'The plan keeps the first 5 causes')]")
+    assert len(notes) == bool(left)
+    if name == "gptme":
+        assert linked(notes[0])[0] == "init-git · openai/gpt-4o@markdown"  # with 30 red builds
+        assert sorted(linked(notes[0])) == sorted(left)
+
+
+def test_neither_order_is_said_to_go_by_the_number_of_red_builds():
+    found = shown("gptme")
+    reds = [int(row["Recent red builds (on any branch)"]) for row in found.listed.values()]
+    assert reds.index(4) < reds.index(30)
+    for words in (
+        "since it began, and not by their number",
+        "the largest share of these runs red come first",
+    ):
+        assert words in text(found.page)
+
+
+def test_tests_that_broke_again_are_not_said_to_have_recovered_for_good():
+    found = shown("gptme")
+    assert found.listed["hello · anthropic/claude-haiku-4-5@xml"]["Status"].startswith("broken")
+    words = "to 100% on 8 Mar 2026. Most of them then recovered, at least for a time,"
+    assert words in text(found.page.get_element_by_id("fix_first"))
+
+
+def test_a_test_that_a_shared_step_names_but_leaves_out_has_that_date_in_its_view():
+    found, label = shown("gptme"), "prime100 · openrouter/meta-llama/llama-3.1-70b-instruct@xml"
+    assert f"This step leaves out {label}" in found.summary
+    assert "got worse together around 30 May 2026" in found.advice[label]
+
+
+def test_a_retired_model_is_not_simply_recommended():
+    found = shown("simulated")
+    assert "chat-small-2026-01` does not exist" in text(found.page)
+    assert "Try the old model first, if it is still available." in found.summary
+
+
+def test_many_attempts_in_a_run_explain_a_wide_interval_and_a_low_overall_rate():
+    found = shown("watsonx")
+    view = found.views["tool_call · meta-llama/llama-3-3-70b-instruct"]
+    assert view["95% interval"] == f"0%–{1 - 0.025 ** (1 / 41):.1%}"  # as for 41 attempts, not 2,050
+    assert "as wide as with one attempt in each run" in view["First attempts in a run"]
+    words = "a run with fewer attempts counts for less"
+    assert words in text(found.page.find(".//footer")) and words not in text(shown("gptme").page)
+
+
+def test_a_step_that_names_more_rows_than_tests_says_that_they_go_by_job():
+    words = "2 tests in 8 jobs whose failures now come at a steady rate. Job by job, they are answer"
+    assert words in shown("watsonx").summary

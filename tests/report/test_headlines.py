@@ -24,9 +24,9 @@ def test_a_new_model_that_is_a_little_worse_everywhere_is_one_regression():
     history, text, table = case("model-swap")
     shift = fb.shifts(history).iloc[0]
     assert shift[["run", "before", "after", "new_model"]].tolist() == ["r060", 50 / 1500, 82 / 750, "model-b"]
-    assert text.index("3.3% of first attempts to 10.9% on 16 Oct 2026, when the model changed") < text.index(
-        "chance"
-    )
+    assert text.index(
+        "3.3% of first attempts to 10.9% around 16 Oct 2026, when the model changed"
+    ) < text.index("chance")
     assert "28 had a test that had got worse" in text
     assert list(plan.actions(history)["step"]) == ["shift"]
     assert "25 tests together went from failing 3.3% of first attempts to 10.9% on 16 Oct 2026" in table

@@ -115,6 +115,8 @@ def markdown(blocks: Iterable[Block]) -> str:
     return "".join(f"{block.markdown()}\n\n" for block in blocks)
 
 
-def when(time: pd.Timestamp) -> str:
-    """The piece of a template that dates a change."""
+def when(time: pd.Timestamp, *, exact: bool = True) -> str:
+    """The piece of a template that dates a change. A date that is only an estimate is not `exact`."""
+    if not exact:
+        return "around run {changed_run:code}" if pd.isna(time) else "around {changed_at}"
     return "in run {changed_run:code}" if pd.isna(time) else "on {changed_at}"

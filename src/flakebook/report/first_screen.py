@@ -18,6 +18,7 @@ from flakebook.history.table import DEFAULTS
 from flakebook.report.blocks import Block, Heading, Items, Text, when
 
 _REASONS, _JOBS = 3, 2
+_OUTRIGHT = 0.9  # the failure rate above which tests have all but stopped passing
 _LATEST_BUILDS = {
     "chance": "It looks like chance: {tests:tests} failed that often before, and passed again.",
     "incident": "It fell in an incident, so run it again.",
@@ -268,24 +269,28 @@ def _change(test: dict[Any, Any], own: pd.DataFrame) -> Text:
     last = own.tail(2).to_dict("records")
     if [change["kind"] == "usual" for change in last] == [False, True]:
         return _spell(test, last[0])
-    template = f"{{label:test}} changed {_roughly(test)}: it failed {{fail_rate_before:%}} of first attempts before, "
+    date = when(test["changed_at"], exact=test["status"] == "broken")
+    template = f"{{label:test}} changed {date}: it failed {{fail_rate_before:%}} of first attempts before, "
     since = "since" if test["since_run"] == test["changed_run"] else window_in_words(test)
     return Text(f"{template}and {{fail_rate:%}} {since}.", **test)
 
 
-def _roughly(test: dict[Any, Any]) -> str:
-    """Only a break has a sharp date."""
-    said = when(test["changed_at"])
-    return said if test["status"] == "broken" else "around " + said.partition(" ")[2]
-
-
 def _spell(test: dict[Any, Any], rise: dict[Any, Any]) -> Text:
-    start = "in run {run:code}" if pd.isna(rise["started_at"]) else "on {started_at}"
-    template = (
-        f"{{label:test}} had a period of failures that began {start} and ended {when(test['changed_at'])}. "
+    exact = rise["kind"] == "broken"
+    start = (
+        when(rise["started_at"], exact=exact)
+        .replace("changed_at", "started_at")
+        .replace("changed_run", "run")
     )
+    end = when(test["changed_at"], exact=exact)
+    template = f"{{label:test}} had a period of failures that began {start} and ended {end}. "
     template += f"It failed {{after:%}} of first attempts then, and {{fail_rate:%}} {window_in_words(test)}."
     return Text(template, **test | rise)
+
+
+def shift_date(shift: dict[Any, Any]) -> str:
+    """The piece of a template that dates a shift. Only one into or out of a break has an exact date."""
+    return when(shift["started_at"], exact=max(shift["before"], shift["after"]) > _OUTRIGHT)
 
 
 def shift_in_words(history: History, shift: dict[Any, Any]) -> Text:
@@ -297,14 +302,14 @@ def shift_in_words(history: History, shift: dict[Any, Any]) -> Text:
     elif jobs != [DEFAULTS["job"]]:
         template += " in {jobs:codes}"
     template += " together went from failing {before:%} of first attempts to {after:%} "
-    template += when(shift["started_at"])
+    template += shift_date(shift)
     template += "".join(
         f", when the {name} changed to {{new_{name}:code}}"
         for name in ("model", "runner")
         if pd.notna(shift[f"new_{name}"])
     )
     if shift["after"] > shift["before"] and not shift["ongoing"]:
-        template += ". Most of them have since recovered or stopped running"
+        template += ". Most of them then recovered, at least for a time, or stopped running"
     values = {
         "changed_at": shift["started_at"],
         "changed_run": shift["run"],

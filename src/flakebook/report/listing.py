@@ -18,7 +18,7 @@ from flakebook.analysis.runs import on_main, runs
 from flakebook.display import markup
 from flakebook.history import History
 from flakebook.history.table import plain
-from flakebook.report import blocks, steps
+from flakebook.report import blocks, first_screen, steps
 from flakebook.report.blocks import Block, Guide, Minor, Text
 
 SHOWN = 8
@@ -112,7 +112,8 @@ _FIGURES = {
     "95% interval": ("trials", "{fail_low:%}–{fail_high:%}"),
     "First attempts in a run": (
         "many_tries",
-        "about {many_tries}\nthe flake rate counts each of them",
+        "about {many_tries}\nthe flake rate counts each of them, but they can fail together, "
+        "so the interval can be as wide as with one attempt in each run",
     ),
     "Recent red builds": (
         "recent_builds",
@@ -214,6 +215,7 @@ def tests(history: History) -> pd.DataFrame:
     state += np.select([found["quarantined"], with_others], [", non-blocking", ", got worse with others"], "")
     reds = found["label"].map(backtest.reds_per_test(history)).fillna(0).astype(int)
     improved = (found["advice"] == "nothing") & (found["status"] == "healed") & (reds > 0)
+    state = state.mask(improved, state + ", with rare failures")
     advice = found["advice"].mask(improved, "improved")
     advice = advice.mask((advice == "watch") & ~plan.changed_lately(found), "bunched")
     advice = advice if steps.has_gate(history) else advice.replace("gate", "check")
@@ -226,12 +228,13 @@ def tests(history: History) -> pd.DataFrame:
         advice=advice,
         do=advice.map({name: words[0] for name, words in _ADVICE.items()})
         + np.where(unplanned, " (not in the plan)", ""),
+        unplanned=unplanned,
         recent_reds=reds,
         recent_builds=backtest.backtest(history).builds,
         whole_minutes=(found["wasted_s"] / 60).round().astype(int),
         retried=found["wasted"] - found["failures"],
         many_tries=tries.where(tries > 1, 0),
-        priced="only calls with a price; " if steps.partly_priced(history) else "",
+        priced="only calls whose cost is known; " if steps.partly_priced(history) else "",
     )
 
 
@@ -294,6 +297,11 @@ def _advice(history: History, found: pd.DataFrame, page: Embedded) -> list[str]:
         "advice == 'shift' and changed_run.notna() and changed_run != shift_run"
     )
     apart = {test["label"]: test for test in dated.to_dict("records")}
+    moved = {
+        label: action
+        for action in plan.weighed(history).query("step == 'shift'").to_dict("records")
+        for label in steps.left_out(history, action)
+    }
     low = set(steps.under_the_gates_rate(history).query("advice == 'gate'")["label"])
     written: dict[tuple[Any, ...], str] = {}
 
@@ -331,13 +339,21 @@ def _advice(history: History, found: pd.DataFrame, page: Embedded) -> list[str]:
                 f"Taken alone, this test's runs suggest a change {steps.own_date(test)}. "
                 "The step's date rests on all of its tests."
             )
-        elif label in low:
-            return written[key] + steps.too_low([label]).html()
         else:
-            return written[key]
+            html = written[key] + (steps.too_low([label]).html() if label in low else "")
+            return html + (_also_moved(moved[label]).html() if label in moved else "")
         return blocks.html([Text(template, **test)], page) + written[key]
 
     return list(map(shared, found["label"], found["advice"], found["number"].fillna(0).astype(int)))
+
+
+def _also_moved(action: steps.Action) -> Text:
+    """For a test that a shift's step names but leaves out, since its own changes of rate may not show the shift."""
+    template = (
+        f"It was also one of the tests that got worse together {first_screen.shift_date(action['shift'])}. "
+        "Its own changes of rate are only those that its runs show when taken alone."
+    )
+    return Text(template, **action)
 
 
 def _whole(step: steps.Step) -> list[Block]:

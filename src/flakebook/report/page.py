@@ -12,7 +12,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from flakebook import releases
-from flakebook.advice import backtest
+from flakebook.advice import backtest, plan
 from flakebook.analysis import builds
 from flakebook.display import gaps, markup, spending
 from flakebook.history import History
@@ -69,6 +69,7 @@ class Page:
             "steps": steps,
             "builds": builds,
             "backtest": backtest,
+            "plan": plan,
             "columns": listing.COLUMNS,
         }
 
@@ -90,6 +91,7 @@ class Page:
         return self.templates.get_template("page.html").render(
             **parts,
             findings=found,
+            many_tries=self.tests["many_tries"].any(),
             site=releases.site(),
             styles=Markup("".join(path.read_text("utf-8") for path in styles)),
             script=Markup(script),

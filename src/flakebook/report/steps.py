@@ -90,7 +90,7 @@ def step(history: History, action: dict[Any, Any]) -> Step:
         body += [Code(code.text, code.language)] if code.text else []
     markers = [step(history, marker) for marker in action["markers"]] if action["step"] == "gate" else []
     if action["step"] == "shift":
-        title = title.replace("{when}", when(action["changed_at"]))
+        title = title.replace("{when}", first_screen.shift_date(action["shift"]))
     return Step(
         Text(title, **action), step_saves(history, action), step_cost(action), [*body, guide], markers
     )
@@ -284,7 +284,12 @@ def step_evidence(history: History, action: Action) -> Text:
         red = backtest.stake(history, action).labels
         template = "This step is for {n} whose failures now come at a steady rate"
         some = 0 < len(red) < len(steady)
-        template += ". Of those, {labels:tests} turned recent builds red." if some else ": {labels:tests}."
+        if some:
+            template += ". Of those, {labels:tests} turned recent builds red."
+        elif ranking.ranked(history).query("label in @steady")["test"].duplicated().any():
+            template += ". Job by job, they are {labels:tests}."
+        else:
+            template += ": {labels:tests}."
         return Text(template, n=first_screen.how_many(history, steady), labels=red or steady)
     if action["step"] == "incidents":
         return Text("In the whole history, incidents hit {reds:#build}, whatever the code did.", **action)
@@ -308,7 +313,7 @@ def step_evidence(history: History, action: Action) -> Text:
         template += f". Each run tries it about {action['trials'] / action['runs']:.0f} times"
     usd = ranking.basis(history)["wasted_usd"][action["label"]]
     template += ". Its failed calls in those runs cost {usd:$}" * bool(usd > 0)
-    template += ", counting only those with a price." if usd > 0 and partly_priced(history) else "."
+    template += ", counting only those whose cost is known." if usd > 0 and partly_priced(history) else "."
     if pd.notna(action["signature"]):
         where = "" if action["step"] == "fix" else " in red builds"
         template += f" Its commonest failure{where} is {{signature:code}}."
@@ -327,11 +332,8 @@ def _group_evidence(history: History, action: Action) -> Text:
     found = first_screen.regression(history, action)
     by_job = len(action["labels"]) > len(action["tests"])
     template = found.template + (" Job by job, they" if by_job else " They") + " are {names:tests}."
-    earlier, apart = broken_earlier(history, action), []
+    earlier, apart = broken_earlier(history, action), left_out(history, action)
     names = [label for label in action["labels"] if label not in earlier]
-    if action["step"] == "shift":
-        moved = shifting.members(history, action["shift"])["label"]
-        apart = list(moved[~moved.isin(action["labels"])])
     dated = []
     values: dict[str, Any] = {}
     for n, test in enumerate(list(earlier.values())[:_DATED]):
@@ -343,6 +345,14 @@ def _group_evidence(history: History, action: Action) -> Text:
     if pd.notna(action["signature"]):
         template += " Their commonest failure is {signature:code}."
     return Text(template, **found.values | values | {"names": [*names, *earlier, *apart], "apart": apart})
+
+
+def left_out(history: History, action: Action) -> list[str]:
+    """The labels of the tests that moved in a shift, but that its step is not for."""
+    if action["step"] != "shift":
+        return []
+    moved = shifting.members(history, action["shift"])["label"]
+    return list(moved[~moved.isin(action["labels"])])
 
 
 def broken_earlier(history: History, action: Action) -> dict[str, dict[Any, Any]]:
@@ -435,7 +445,7 @@ def _shared_lead(action: Action) -> str:
     """Where to look for a shift's cause."""
     shift, lead = action["shift"], "This is one regression, and retries would only hide it."
     if pd.notna(shift["new_model"]):
-        return lead + " Try the old model first."
+        return lead + " Try the old model first, if it is still available."
     if pd.notna(shift["new_runner"]):
         return lead + " They moved to the runner {new_runner:code} at that time, so try the old one first."
     if action["all_broken"]:
@@ -460,7 +470,7 @@ def _lead(fix: Action) -> str:
         lead += " at about that time." if pd.isna(fix["new_model_at"]) else " on {new_model_at}."
         if pd.notna(fix["latest_at"]) and fix["new_model_at"] > fix["changed_at"]:
             lead += " The date of a rise is an estimate, and this one may have begun as late as {latest_at}."
-        lead += " Try the old model first."
+        lead += " Try the old model first, if it is still available."
     if pd.isna(fix["good_commit"]):
         return lead
     if _same_commit(fix):
