@@ -381,6 +381,7 @@ def test_a_new_quarantine_hides_no_crash_and_no_request_that_could_not_be_tried(
     quarantine_refund(desk.branch()).edit_app("PROMPT +", "PROMT +").gate(options=options).gave(RED)
     desk.provider.script = [Fault(401)]
     desk.edit_app("PROMT +", "PROMPT +").gate(options=options).gave(GREEN)
+    desk.gate(options=options, env={"OPENAI_API_KEY": "flakebook-no-key"}).gave(GREEN)
     desk.edit_app("Label", "Sort").gate(options=options).gave(COULD_NOT_TELL, "also quarantines it")
     desk.gate(options=options, env={"OPENAI_API_KEY": "flakebook-no-key"}).gave(COULD_NOT_TELL)
 
@@ -400,3 +401,19 @@ def test_a_new_quarantine_hides_no_failure_that_could_not_be_confirmed(desk):
 def test_a_test_that_main_always_fails_can_be_quarantined_with_no_state(desk):
     desk.rates["Label"] = 0
     quarantine_refund(desk.branch()).gate().gave(GREEN)
+
+
+@slow
+def test_a_release_from_quarantine_answers_to_the_accepted_rate_and_an_old_record_of_one_excuses_nothing(
+    desk,
+):
+    released = {desk.file("app"): (desk.root / desk.file("app")).read_text()}
+    desk.rates["Label"] = 0
+    quarantine_refund(desk).warm(runs=1)
+    desk.branch().write(released)
+    desk.gate().gave(RED, "it must pass 80% of the time")
+    desk.rates = {"Guess": 0}
+    desk.gate().gave(GREEN)
+    desk.git("switch", "main")
+    desk.commit("Release")
+    quarantine_refund(desk.branch("again")).edit_app("Label", "Guess").gate().gave(RED, "also quarantines it")

@@ -90,8 +90,15 @@ class AgainstBase(Judge):
         return self.record.test if self.record else self.test.id
 
     @property
+    def is_released(self) -> bool:
+        """The change takes it out of quarantine, so main's failures are about to count."""
+        return bool(self.record and self.at_base and self.record.own_rule and not self.test.own_rule)
+
+    @property
     def is_restated(self) -> bool:
-        """The change gives the test another accepted rate, so it answers to that and not to the base."""
+        """The change releases the test or gives it another accepted rate, so it answers to that and not to the base."""
+        if self.is_released:
+            return True
         accepted = self.run.settings.accepted_rate(self.test.id)
         return accepted is not None and accepted != self.run.base.settings.accepted_rate(self.test.id)
 

@@ -122,7 +122,6 @@ class Judge:
         self.judged_by, self.spent = PLAIN, 0
         self.details: list[str] = []
         self.first: Drawn | None = None
-        self.has_failed = False  # on any reply, live or replayed
 
     def decide(self) -> Finding | None:
         raise NotImplementedError
@@ -201,7 +200,6 @@ class Judge:
         if calls.refused:
             self.judged_by = LIVE if self.judged_by == PLAIN else self.judged_by
             raise CannotDraw(calls.refused)
-        self.has_failed |= side is self.side and not (drawn.passed or drawn.cause or calls.is_void)
         return drawn
 
     def fresh(self, side: Side) -> Drawn:
@@ -285,6 +283,8 @@ class Judge:
         )
 
     def plain_failure(self) -> Finding:
+        if self.record and self.record.calls_model:
+            return Finding("fail", "it failed before it called the model")
         hint = "If it calls one in another process, mark it `live` or name it in FLAKEBOOK_LIVE"
         return Finding("fail", f"it failed, and it was not seen to call a model. {hint}")
 

@@ -29,12 +29,12 @@ class OnChange(Quarantining):
             self.run.first_keys.setdefault(request.key, set()).add(self.test.id)
         if finding := self.rate_left_behind():
             return finding
-        if self.test.own_rule and self.sent_while_it_blocked is None:
+        if self.test.own_rule and not self.blocks_on_the_base:
             if first.calls.is_void:
                 self.fresh(self.side)
             return None
         replayed = bool(first.calls.replayed)
-        if replayed and first.calls.tape and (finding := self.replay_all(first)):
+        if replayed and first.calls.tape and not self.is_released and (finding := self.replay_all(first)):
             self.judged_by = REPLAYED
             return finding
         try:
@@ -66,7 +66,9 @@ class OnChange(Quarantining):
         return passed
 
     def judge_plain_failure(self) -> Finding:
-        is_mains = self.record and self.fails_as(self.record.failing, replies_vary=False)
+        is_mains = (
+            self.record and not self.is_released and self.fails_as(self.record.failing, replies_vary=False)
+        )
         if is_mains and (self.at_base or self.base_fails_alike()):
             return already_failing()
         return self.plain_failure()
@@ -86,7 +88,7 @@ class OnChange(Quarantining):
             self.note_change(sent[0])
         if self.stated == 0:
             return self.accepted_failure()
-        if record and record.failing and self.at_base and not any(record.recent):
+        if record and record.failing and self.at_base and not (self.is_released or any(record.recent)):
             while len(self.draws) < _SAME_FAILURES and not self.counts.passes:
                 self.draw_live()
             if self.counts.passes:
