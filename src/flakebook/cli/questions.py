@@ -107,7 +107,7 @@ def _warnings(history: fb.History, name: Callable[[str], str]) -> Iterator[str]:
         )
         tests = formatting.count(shifting.members(history, shift)["test"].nunique(), "test")
         tests += f" in {len(shift['jobs'])} jobs" if len(shift["jobs"]) > 1 else ""
-        on = f" on {formatting.day(shift['started_at'])}," if pd.notna(shift["started_at"]) else ""
+        on = f" around {formatting.day(shift['started_at'])}," if pd.notna(shift["started_at"]) else ""
         yield (
             f"{tests} together went from failing {before} of first attempts to {after}{on} "
             f"in run {name(shift['run'])}{model}."
