@@ -29,7 +29,7 @@ def test_a_new_model_that_is_a_little_worse_everywhere_is_one_regression():
     ) < text.index("chance")
     assert "28 had a test that had got worse" in text
     assert list(plan.actions(history)["step"]) == ["shift"]
-    assert "25 tests together went from failing 3.3% of first attempts to 10.9% on 16 Oct 2026" in table
+    assert "25 tests together went from failing 3.3% of first attempts to 10.9% around 16 Oct 2026" in table
     assert "flaky (got worse with other tests)" in table
 
 
