@@ -25,6 +25,7 @@ from flakebook.arithmetic import change_points, rates
 from flakebook.history import History, once_per_history
 from flakebook.history.table import plain
 
+_OUTRIGHT = 0.9  # the failure rate above which tests have all but stopped passing
 SAME_MOMENT = 3  # runs
 _EVIDENCE, _LEAST_ODDS = 4.0, 1.2
 _ROUGH, _OUTRIGHT = 20, 0.9
@@ -322,3 +323,8 @@ def _arrivals(scope: pd.DataFrame, column: str) -> dict[int, str]:
     for key in used[:-2][new[:-2] & (used[2:] - used[:-2] < _SETTLED_RUNS)]:
         found[int(orders[key % width])] = scope[column].cat.categories[key // width]
     return found
+
+
+def has_exact_date(shift: Mapping[Any, Any]) -> bool:
+    """Only a shift into or out of a break has one. The date of any other is an estimate."""
+    return bool(max(shift["before"], shift["after"]) > _OUTRIGHT)

@@ -107,7 +107,8 @@ def _warnings(history: fb.History, name: Callable[[str], str]) -> Iterator[str]:
         )
         tests = formatting.count(shifting.members(history, shift)["test"].nunique(), "test")
         tests += f" in {len(shift['jobs'])} jobs" if len(shift["jobs"]) > 1 else ""
-        on = f" around {formatting.day(shift['started_at'])}," if pd.notna(shift["started_at"]) else ""
+        when = "on" if shifting.has_exact_date(shift) else "around"
+        on = f" {when} {formatting.day(shift['started_at'])}," if pd.notna(shift["started_at"]) else ""
         yield (
             f"{tests} together went from failing {before} of first attempts to {after}{on} "
             f"in run {name(shift['run'])}{model}."

@@ -18,7 +18,6 @@ from flakebook.history.table import DEFAULTS
 from flakebook.report.blocks import Block, Heading, Items, Text, when
 
 _REASONS, _JOBS = 3, 2
-_OUTRIGHT = 0.9  # the failure rate above which tests have all but stopped passing
 _LATEST_BUILDS = {
     "chance": "It looks like chance: {tests:tests} failed that often before, and passed again.",
     "incident": "It fell in an incident, so run it again.",
@@ -289,8 +288,8 @@ def _spell(test: dict[Any, Any], rise: dict[Any, Any]) -> Text:
 
 
 def shift_date(shift: dict[Any, Any]) -> str:
-    """The piece of a template that dates a shift. Only one into or out of a break has an exact date."""
-    return when(shift["started_at"], exact=max(shift["before"], shift["after"]) > _OUTRIGHT)
+    """The piece of a template that dates a shift."""
+    return when(shift["started_at"], exact=shifting.has_exact_date(shift))
 
 
 def shift_in_words(history: History, shift: dict[Any, Any]) -> Text:
